@@ -27,6 +27,7 @@ const (
 // Config describes a member.
 type Config struct {
 	Group, Instance, Rack string
+	Address               string // at which other instances can ask it
 	KeyGroups, Standbys   int
 	SessionTimeout        time.Duration
 	// Topics are those that the group commits offsets for, which the subscription keeps from expiring.

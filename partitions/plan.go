@@ -51,6 +51,7 @@ type report struct {
 	Holdings
 	instance   string
 	rack       string  // may be empty
+	address    string  // for queries; may be empty
 	generation int32   // the last one in which its claims held; -1 if none
 	standby    []int32 // Standby of its last assignment
 	warming    []int32 // Warming of its last assignment

@@ -31,6 +31,7 @@ const (
 	tagRejoin     = 11
 	tagStayers    = 12
 	tagPromised   = 13
+	tagAddress    = 14
 )
 
 // The flags of a copy.
@@ -44,6 +45,7 @@ func encodeReport(r report, topics []string) []byte {
 	f := fields{
 		tagInstance:   []byte(r.instance),
 		tagRack:       []byte(r.rack),
+		tagAddress:    []byte(r.address),
 		tagGeneration: packNumbers(int64(r.generation)),
 		tagJoins:      packNumbers(int64(r.joins)),
 		tagLeaving:    packBool(r.Leaving),
@@ -72,6 +74,7 @@ func decodeReport(metadata []byte) (report, []string, error) {
 		},
 		instance:   string(d.fields[tagInstance]),
 		rack:       string(d.fields[tagRack]),
+		address:    string(d.fields[tagAddress]),
 		generation: d.narrow(d.number(tagGeneration)),
 		standby:    d.keyGroups(tagStandby),
 		warming:    d.keyGroups(tagWarming),

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -57,6 +59,16 @@ type Config struct {
 	// Rack names the instance's rack or zone. Copies of a key group are placed in different ones where possible.
 	Rack string
 
+	// Address is the URL under which the other instances reach this one's [App.PeerHandler], such as
+	// "http://10.0.0.7:8080/caddis". Queries and the dashboard need it once there is more than one instance.
+	Address string
+
+	// PeerClient makes the requests to other instances. Set it if they need TLS settings or credentials.
+	PeerClient *http.Client
+
+	// HotKeys makes [App.Status] name the keys with the most records. It is off by default, since keys may be personal data.
+	HotKeys bool
+
 	// SessionTimeout is how long an instance may be silent before the others take over. The default is 6 s, which is
 	// the least that a broker allows by default.
 	SessionTimeout time.Duration
@@ -93,6 +105,7 @@ func (c Config) resolve(app string) (engine.Config, error) {
 	refuse(c.Memory != 0 && c.Memory < minMemory, "a Config.Memory of %d bytes is too little; give at least %d<<20", c.Memory, minMemory>>20)
 	refuse(c.KeyGroups < 0 || c.KeyGroups > engine.MaxKeyGroups, "a Config.KeyGroups of %d is not between 1 and %d", c.KeyGroups, engine.MaxKeyGroups)
 	refuse(c.Standbys < NoStandbys, "a Config.Standbys of %d makes no sense; for none, use processor.NoStandbys", c.Standbys)
+	refuse(c.Address != "" && !isHTTP(c.Address), "Config.Address must be a URL without credentials, as in http://10.0.0.7:8080/caddis")
 	for name, d := range map[string]time.Duration{
 		"CommitInterval": c.CommitInterval, "SessionTimeout": c.SessionTimeout, "DrainTimeout": c.DrainTimeout,
 	} {
@@ -108,9 +121,18 @@ func (c Config) resolve(app string) (engine.Config, error) {
 		KeyGroups:      int32(c.KeyGroups),
 		Standbys:       max(cmp.Or(c.Standbys, 1), 0),
 		Rack:           c.Rack,
+		Address:        c.Address,
+		PeerClient:     c.PeerClient,
+		HotKeys:        c.HotKeys,
 		SessionTimeout: cmp.Or(c.SessionTimeout, 6*time.Second),
 		DrainTimeout:   cmp.Or(c.DrainTimeout, 20*time.Second),
 	}, errors.Join(problems...)
+}
+
+// isHTTP refuses credentials too, since all who may describe the group can read an address.
+func isHTTP(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && u.User == nil
 }
 
 func defaultStateDir() string {

@@ -9,9 +9,12 @@ import (
 	"github.com/caddis-go/caddis/processor/internal/task"
 )
 
+type graphLink = task.GraphLink
+
 // A Graph describes an app: its inputs, operators, state and outputs. It is built on one goroutine, and can no longer
 // change once it has been passed to [New], which reports all that is wrong with it.
 type Graph struct {
+	graphLink
 	name       string
 	states     keyed.Registry
 	inputs     []*input
@@ -56,6 +59,7 @@ type node struct {
 func NewGraph(name string) *Graph {
 	const maxLen = 200
 	g := &Graph{name: name}
+	g.graphLink = g.compile
 	if !legal(name, maxLen) {
 		g.problem("%q is no name for an app: use up to %d letters, digits, '.', '_' and '-'", name, maxLen)
 	}

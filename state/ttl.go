@@ -8,8 +8,12 @@ import (
 
 // An Option changes how a state is kept.
 type Option struct {
-	ttl   time.Duration
-	modes []TTLMode
+	apply func(*keyed.Slot, *keyed.Registry)
+}
+
+// Queryable lets a state be read from outside its handlers, on any instance.
+func Queryable() Option {
+	return Option{func(slot *keyed.Slot, _ *keyed.Registry) { slot.Queryable = true }}
 }
 
 // TTL makes values expire once they have not been written for d. Each entry of a map or list expires on its own.
@@ -18,7 +22,9 @@ type Option struct {
 // A TTL can be added to existing state or switched to the other clock, and values without a time by its clock then count
 // as written now. It can be changed, which holds for all values at once. If it is lengthened or removed, expired values
 // that have not been swept yet come back.
-func TTL(d time.Duration, modes ...TTLMode) Option { return Option{d, modes} }
+func TTL(d time.Duration, modes ...TTLMode) Option {
+	return Option{func(slot *keyed.Slot, registry *keyed.Registry) { applyTTL(slot, registry, d, modes) }}
+}
 
 // A TTLMode changes what a [TTL] does.
 type TTLMode int
@@ -35,24 +41,30 @@ const (
 
 func applyOptions(slot *keyed.Slot, registry *keyed.Registry, options []Option) {
 	for _, option := range options {
-		if option.ttl < time.Millisecond {
-			registry.Problem("%v has a TTL of %v; give it with a unit, as in 24*time.Hour", slot, option.ttl)
+		if option.apply != nil {
+			option.apply(slot, registry)
 		}
-		if slot.TTL.Millis > 0 {
-			registry.Problem("%v has two TTLs; give one, with all of its modes", slot)
-		}
-		slot.TTL = keyed.TTL{Millis: option.ttl.Milliseconds()}
-		for _, mode := range option.modes {
-			switch mode {
-			case RefreshOnRead:
-				slot.TTL.RefreshOnRead = true
-			case VisibleUntilSwept:
-				slot.TTL.Visible = true
-			case ByEventTime:
-				slot.TTL.EventTime = true
-			default:
-				registry.Problem("%v has the unknown TTL mode %d", slot, mode)
-			}
+	}
+}
+
+func applyTTL(slot *keyed.Slot, registry *keyed.Registry, d time.Duration, modes []TTLMode) {
+	if d < time.Millisecond {
+		registry.Problem("%v has a TTL of %v; give it with a unit, as in 24*time.Hour", slot, d)
+	}
+	if slot.TTL.Millis > 0 {
+		registry.Problem("%v has two TTLs; give one, with all of its modes", slot)
+	}
+	slot.TTL = keyed.TTL{Millis: d.Milliseconds()}
+	for _, mode := range modes {
+		switch mode {
+		case RefreshOnRead:
+			slot.TTL.RefreshOnRead = true
+		case VisibleUntilSwept:
+			slot.TTL.Visible = true
+		case ByEventTime:
+			slot.TTL.EventTime = true
+		default:
+			registry.Problem("%v has the unknown TTL mode %d", slot, mode)
 		}
 	}
 }

@@ -50,6 +50,7 @@ type Slot struct {
 	TTL         TTL
 	Migration   string // how to change its shape, if not as for a user's state
 	HasElements bool   // its values are the elements of collections
+	Queryable   bool
 	owner       *Owner
 	index       int
 }

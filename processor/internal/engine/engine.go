@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -33,6 +34,9 @@ type Config struct {
 	KeyGroups      int32 // 0 to follow the inputs
 	Standbys       int
 	Rack           string
+	Address        string
+	PeerClient     *http.Client // nil for the default
+	HotKeys        bool
 	SessionTimeout time.Duration
 	DrainTimeout   time.Duration
 }

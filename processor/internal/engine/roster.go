@@ -63,7 +63,7 @@ func (e *Engine) memberConfig() partitions.Config {
 		e.keyGroup(number)
 	}
 	return partitions.Config{
-		Group: e.program.Name, Instance: e.store.InstanceID(), Rack: e.config.Rack,
+		Group: e.program.Name, Instance: e.store.InstanceID(), Rack: e.config.Rack, Address: e.config.Address,
 		KeyGroups: int(e.topology.Load().keyGroups()), Standbys: e.config.Standbys, SessionTimeout: e.config.SessionTimeout,
 		Topics: append(e.inputTopics(), changelog.Name(e.program.Name)),
 		Partitions: func(keyGroups []int32) map[string][]int32 {
