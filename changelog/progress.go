@@ -2,8 +2,13 @@ package changelog
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/caddis-go/caddis/internal/layout"
 )
 
 // Progress is how far a replica has got in its changelog partition.
@@ -35,7 +40,9 @@ type meter struct {
 	mu                       sync.Mutex
 	from, offset, end        int64
 	began, logged, currentAt time.Time
-	atEnd                    bool // the store has all that is known to be committed
+	atEnd                    bool  // the store has all that is known to be committed
+	endsEpoch                bool  // the last record that was read is a position
+	whole                    int64 // see Replica.Whole
 }
 
 // aim starts a stretch of reading.
@@ -44,6 +51,18 @@ func (m *meter) aim(offset, end int64) {
 	defer m.mu.Unlock()
 	m.from, m.offset, m.end, m.began = offset, offset, end, time.Now()
 	m.logged, m.atEnd = m.began, m.atEnd && offset >= end
+}
+
+// note takes the records that were just read.
+func (m *meter) note(records []*kgo.Record) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, record := range slices.Backward(records) {
+		if !record.Attrs.IsControl() {
+			m.endsEpoch = string(record.Key) == layout.PositionKey
+			return
+		}
+	}
 }
 
 func (m *meter) advance(offset, end int64) {
@@ -60,7 +79,9 @@ func (m *meter) arrive(offset int64, since time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.offset, m.end, m.currentAt = offset, max(m.end, offset), since
-	m.atEnd = m.offset == m.end
+	if m.atEnd = m.offset == m.end; m.atEnd && m.endsEpoch {
+		m.whole = offset
+	}
 }
 
 func (m *meter) fallBehind() {
@@ -73,6 +94,25 @@ func (m *meter) reset() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.from, m.offset, m.began, m.currentAt, m.atEnd = 0, 0, time.Now(), time.Time{}, false
+	m.endsEpoch, m.whole = false, 0
+}
+
+// Whole reports whether the store, at an offset, is known to hold exactly the state after some epoch. Elsewhere it may
+// have a part of an epoch, or lack what compaction has removed in favour of later records. Any goroutine may call it.
+func (r *Replica) Whole(offset int64) bool {
+	r.meter.mu.Lock()
+	defer r.meter.mu.Unlock()
+	return offset > 0 && offset == r.meter.whole
+}
+
+// Vouch says that nothing was committed past an offset that the store had reached, so that it is whole if it is still
+// there. Any goroutine may call it.
+func (r *Replica) Vouch(offset int64) {
+	r.meter.mu.Lock()
+	defer r.meter.mu.Unlock()
+	if r.store.Checkpoint().Offset == offset {
+		r.meter.whole = offset
+	}
 }
 
 func (m *meter) progress() Progress {
