@@ -1,12 +1,6 @@
 package offsets
 
-import (
-	"errors"
-	"fmt"
-	"slices"
-
-	"github.com/twmb/franz-go/pkg/kbin"
-)
+import "slices"
 
 // A Position says how far a key group has got. The one in the changelog is the truth.
 type Position struct {
@@ -16,6 +10,7 @@ type Position struct {
 	// Broadcasts say how far the topics of broadcast state had been read. The next owner reads at least as far.
 	Broadcasts []Input
 	Operators  []Operator // those with event time
+	Carried    []Carry    // left by rescaling
 }
 
 // An Operator is the event time that an operator has acted on. It holds even if a later graph would derive an earlier one.
@@ -23,7 +18,29 @@ type Operator struct {
 	Name      string
 	Watermark int64
 	Closed    int64 // its windows up to this time have given their final results
+	// Inherited are the times of key groups from before rescaling, while they are ahead of these.
+	Inherited []Inherited
 }
+
+// Inherited is an operator's time for the keys that were in one key group when there was another number of them.
+type Inherited struct {
+	KeyGroup, KeyGroups int32
+	Watermark, Closed   int64
+}
+
+// Ahead reports whether an inherited time still says more than the operator's own.
+func (op Operator) Ahead(h Inherited) bool { return h.Watermark > op.Watermark || h.Closed > op.Closed }
+
+// A Carry is the progress in a copy of unread records that lay in the wrong partitions after rescaling. It is read before the
+// partition with its number of the input that it stands for.
+type Carry struct {
+	Input
+	For string
+	End int64
+}
+
+// Done reports whether all has been read. Such a Carry is not stored.
+func (c Carry) Done() bool { return c.Offset >= c.End }
 
 // An Input is the progress in one partition.
 type Input struct {
@@ -31,6 +48,8 @@ type Input struct {
 	TopicID   [16]byte
 	Partition int32
 	Offset    int64 // of the next record
+	Keyed     bool  // it feeds keyed state without a shuffle
+	Left      bool  // the app has moved from this topic to another
 	Timed     bool  // it has event time, and Times are set
 	Times
 }
@@ -42,71 +61,18 @@ type Times struct {
 	Reached   int64 // the watermark that the partition's operators have acted on
 }
 
+// FindCarry returns what has yet to be read before a partition, or nil.
+func (p Position) FindCarry(topic string, partition int32) *Carry {
+	if i := slices.IndexFunc(p.Carried, func(c Carry) bool { return c.For == topic && c.Partition == partition && !c.Done() }); i >= 0 {
+		return &p.Carried[i]
+	}
+	return nil
+}
+
 // Find returns the progress in a partition, or nil.
 func (p Position) Find(topic string, partition int32) *Input {
 	if i := slices.IndexFunc(p.Inputs, func(in Input) bool { return in.Topic == topic && in.Partition == partition }); i >= 0 {
 		return &p.Inputs[i]
 	}
 	return nil
-}
-
-// Append appends the position's stored form.
-func (p Position) Append(dst []byte) []byte {
-	dst = kbin.AppendVarlong(dst, p.Epoch)
-	dst = kbin.AppendVarint(dst, p.KeyGroups)
-	dst = appendInputs(appendInputs(dst, p.Inputs), p.Broadcasts)
-	dst = kbin.AppendVarint(dst, int32(len(p.Operators)))
-	for _, op := range p.Operators {
-		dst = kbin.AppendVarintString(dst, op.Name)
-		dst = kbin.AppendVarlong(dst, op.Watermark)
-		dst = kbin.AppendVarlong(dst, op.Closed-op.Watermark)
-	}
-	return dst
-}
-
-func appendInputs(dst []byte, inputs []Input) []byte {
-	dst = kbin.AppendVarint(dst, int32(len(inputs)))
-	for _, in := range inputs {
-		dst = kbin.AppendVarintString(dst, in.Topic)
-		dst = kbin.AppendUuid(dst, in.TopicID)
-		dst = kbin.AppendVarint(dst, in.Partition)
-		dst = kbin.AppendVarlong(dst, in.Offset)
-		if dst = kbin.AppendBool(dst, in.Timed); in.Timed {
-			dst = kbin.AppendVarlong(dst, in.Watermark)
-			dst = kbin.AppendVarlong(dst, in.Leap)
-			dst = kbin.AppendVarlong(dst, in.Reached-in.Watermark)
-		}
-	}
-	return dst
-}
-
-func readInputs(r *kbin.Reader) (inputs []Input) {
-	for n := r.VarintArrayLen(); n > 0 && r.Ok(); n-- {
-		in := Input{Topic: r.VarintString(), TopicID: r.Uuid(), Partition: r.Varint(), Offset: r.Varlong(), Timed: r.Bool()}
-		if in.Timed {
-			in.Watermark, in.Leap = r.Varlong(), r.Varlong()
-			in.Reached = in.Watermark + r.Varlong()
-		}
-		inputs = append(inputs, in)
-	}
-	return inputs
-}
-
-// ParsePosition is the inverse of Append.
-func ParsePosition(data []byte) (Position, error) {
-	r := kbin.Reader{Src: data}
-	p := Position{Epoch: r.Varlong(), KeyGroups: r.Varint(), Inputs: readInputs(&r), Broadcasts: readInputs(&r)}
-	for n := r.VarintArrayLen(); n > 0 && r.Ok(); n-- {
-		op := Operator{Name: r.VarintString(), Watermark: r.Varlong()}
-		op.Closed = op.Watermark + r.Varlong()
-		p.Operators = append(p.Operators, op)
-	}
-	err := r.Complete()
-	if err == nil && len(r.Src) > 0 {
-		err = errors.New("it goes on after its end")
-	}
-	if err != nil {
-		return Position{}, fmt.Errorf("malformed position: %w", err)
-	}
-	return p, nil
 }
