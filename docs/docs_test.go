@@ -25,7 +25,16 @@ func unindented(t *testing.T, path string) string {
 }
 
 func TestEveryGoBlockIsCompiled(t *testing.T) {
-	compiled := "\n" + unindented(t, "../examples/first/main.go") + unindented(t, "snippets_test.go")
+	compiled := "\n"
+	for _, pattern := range []string{"*_test.go", "../examples/*/*.go", "../*/example*_test.go", "../*/*/example*_test.go", "../*/*/*/example*_test.go"} {
+		files, err := filepath.Glob(pattern)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, file := range files {
+			compiled += unindented(t, file)
+		}
+	}
 	pages, err := filepath.Glob("*.md")
 	if err != nil {
 		t.Fatal(err)
@@ -35,7 +44,7 @@ func TestEveryGoBlockIsCompiled(t *testing.T) {
 		for _, block := range goBlock.FindAllStringSubmatch(unindented(t, page), -1) {
 			blocks++
 			if !strings.Contains(compiled, "\n"+block[1]) {
-				t.Errorf("this block of %s is in neither snippets_test.go nor examples/first/main.go:\n%s", page, block[1])
+				t.Errorf("this block of %s is in no test of this directory and in no example:\n%s", page, block[1])
 			}
 		}
 	}

@@ -111,6 +111,17 @@ func (o *Outputs) Truncate(m Mark) {
 	}
 }
 
+// CountInto adds each record to the count of its topic.
+func (o *Outputs) CountInto(counts []int64) {
+	for _, block := range o.blocks {
+		for len(block) > 0 {
+			counts[binary.LittleEndian.Uint16(block[topicAt:])]++
+			_, rest := cut(block[fieldsSize:], block[keyLenAt:])
+			_, block = cut(rest, block[valueLenAt:])
+		}
+	}
+}
+
 // Each fills in a record from blank for each output, and passes it to use. Its key and value point into o.
 // It stops if blank returns nil.
 func (o *Outputs) Each(topics []string, blank func() *kgo.Record, use func(*kgo.Record)) {

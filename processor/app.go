@@ -6,25 +6,16 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/internal/store"
 	"github.com/caddis-go/caddis/processor/internal/engine"
 	"github.com/caddis-go/caddis/processor/internal/task"
 )
 
-// A RecordError is the failure of one input record: it could not be decoded, or its handler failed. Its fields Topic,
-// Partition and Offset say which, and Err why. All records before it in its partition are committed, and it left no trace.
-type RecordError = task.RecordError
-
-// A PanicError is the cause of a [RecordError] whose handler panicked, with the fields Value and Stack.
-type PanicError = task.PanicError
-
-// ErrTooLarge is wrapped by the error for a key, state entry or output that is larger than allowed.
-var ErrTooLarge = keyed.ErrTooLarge
-
 // An App is one instance of a graph.
 type App struct {
 	program *task.Program
+	drawing drawing
+	states  []StateStatus
 	config  engine.Config
 	running atomic.Bool
 	engine  atomic.Pointer[engine.Engine]
@@ -37,7 +28,8 @@ func New(g *Graph, config Config) (*App, error) {
 	if err := errors.Join(graphErr, configErr); err != nil {
 		return nil, fmt.Errorf("app %q: %w", g.name, err)
 	}
-	return &App{program: program, config: resolved}, nil
+	resolved.Stats = engine.NewStats(program)
+	return &App{program: program, drawing: g.draw(), states: g.listStates(), config: resolved}, nil
 }
 
 // Run processes records until ctx ends. It then hands its key groups to the other instances, if there are any, commits

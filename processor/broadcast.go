@@ -100,14 +100,20 @@ type tableBuilder[K, V, Row any] struct {
 	rows *btree.BTreeG[listing[K, Row]]
 	size int64
 	bad  map[string]error // by encoded key
+
+	interrupted error // a temporary one, after which the table is built anew
 }
 
 func (b *tableBuilder[K, V, Row]) Apply(key, value []byte, partition int32, offset int64) {
 	const overhead = 96
-	if key == nil { // it names no row, and nothing could replace it
+	if key == nil || b.interrupted != nil { // without a key it names no row, and nothing could replace it
 		return
 	}
 	r, err := b.decode(key, value)
+	if coding.IsTemporary(err) {
+		b.interrupted = err
+		return
+	}
 	delete(b.bad, string(r.encoded))
 	var old listing[K, Row]
 	switch {
@@ -154,6 +160,9 @@ func (b *tableBuilder[K, V, Row]) decode(key, value []byte) (r listing[K, Row], 
 
 func (b *tableBuilder[K, V, Row]) Snapshot() (rows any, size int64, err error) {
 	const shown = 3
+	if b.interrupted != nil {
+		return nil, 0, b.interrupted
+	}
 	keys := slices.Sorted(maps.Keys(b.bad))
 	for _, key := range keys[:min(len(keys), shown)] {
 		err = errors.Join(err, b.bad[key])

@@ -30,6 +30,7 @@ func (g *Graph) link() *task.Program {
 	}
 	program := &task.Program{
 		Name: g.name, Outputs: g.outputs, States: &g.states, Openers: g.openers, Broadcasts: g.broadcasts, LateTopic: g.lateTopic,
+		DeadLetterTopic: g.deadLetterTopic, Operators: len(g.operators),
 	}
 	for _, op := range ordered {
 		g.linkOperator(op)

@@ -22,7 +22,9 @@ type Graph struct {
 	operators  []*node
 	openers    []task.Step
 	broadcasts []task.Broadcast
-	lateTopic  string
+	sinks      map[string]*node // by output
+
+	lateTopic, deadLetterTopic string
 	// finishers complete steps that depend on what was attached to them later.
 	finishers []func()
 	checks    []func() // run once the graph is linked
@@ -58,7 +60,7 @@ type node struct {
 // start of the names of its own topics and its transactional ids.
 func NewGraph(name string) *Graph {
 	const maxLen = 200
-	g := &Graph{name: name}
+	g := &Graph{name: name, sinks: map[string]*node{}}
 	g.graphLink = g.compile
 	if !legal(name, maxLen) {
 		g.problem("%q is no name for an app: use up to %d letters, digits, '.', '_' and '-'", name, maxLen)

@@ -1,7 +1,7 @@
 package processor
 
 import (
-	"strconv"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/caddis-go/caddis/internal/coding"
 	"github.com/caddis-go/caddis/processor/internal/task"
@@ -37,26 +37,12 @@ type lateTopic struct {
 func newLateTopic[K any](op *Operator[K]) lateTopic {
 	g := op.source.graph
 	g.lateTopic = g.name + "-late"
+	op.source.feed(g.sink(g.lateTopic))
 	return lateTopic{g.output(g.lateTopic), []byte(op.source.operator.Name)}
 }
 
 func (l lateTopic) keep(t *task.Task, key, value []byte) {
-	defer t.RestoreHeaders(t.Headers())
-	number := func(name string, n int64) { t.SetHeader(name, strconv.AppendInt(nil, n, 10)) }
-	if r := t.Record; r != nil {
-		for _, h := range r.Headers {
-			t.SetHeader(h.Key, h.Value)
-		}
-		t.SetHeader("caddis.topic", []byte(r.Topic))
-		number("caddis.partition", int64(r.Partition))
-		number("caddis.offset", r.Offset)
-	}
-	if t.Combined {
-		t.SetHeader("caddis.combined", nil)
-	}
-	t.SetHeader("caddis.operator", l.operator)
-	number(task.TimeHeader, max(t.Millis, -1))
-	t.EmitAt(l.output, key, value, t.WallTime())
+	t.Divert(l.output, key, value, kgo.RecordHeader{Key: "caddis.operator", Value: l.operator})
 }
 
 func (o *Output[K, V]) emitLate(c *Context[K], v V) {

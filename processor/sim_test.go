@@ -278,7 +278,7 @@ func (s *sim) commit(g *simGroup) {
 		return
 	}
 	epoch := g.sealed[0]
-	g.sealed, g.applied, s.commits, s.late = g.sealed[1:], append(g.applied, epoch), s.commits+1, s.late+epoch.Late
+	g.sealed, g.applied, s.commits, s.late = g.sealed[1:], append(g.applied, epoch), s.commits+1, s.late+int(epoch.Counts.Late)
 	s.must(s.store.KeyGroup(int32(g.number)).Apply(epoch.Entries, store.Checkpoint{Offset: epoch.Position.Epoch}))
 	for key, value := range epoch.Changes {
 		if g.changelog[string(key)] = bytes.Clone(value); value == nil {

@@ -59,6 +59,7 @@ func read[K, V any](g *Graph, topic Topic[K, V]) *Stream[K, V] {
 	g.states.Change()
 	s := &Stream[K, V]{source: source[K]{graph: g, keyCodec: topic.keys, keys: new(coding.For[K](topic.keys)), input: g.input(topic.name)}}
 	values := coding.For[V](topic.values)
+	s.input.KeyText = keyText(s.keys)
 	s.input.Handlers = append(s.input.Handlers, func(t *task.Task) func() {
 		c := newContext(t, s.keys)
 		return func() {
@@ -115,6 +116,7 @@ func (s *Stream[K, V]) To(topic Topic[K, V]) {
 		return
 	}
 	out := newWriter(s.graph, topic)
+	s.feed(s.graph.sink(topic.name))
 	sameBytes := out.keys.Verbatim && s.keys.Verbatim
 	s.attach(func(c *Context[K], v V) {
 		key := c.encoded

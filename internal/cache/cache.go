@@ -22,6 +22,8 @@ type Cache struct {
 	last    lookup // of the last Get that found an entry, since a Put tends to follow
 	touched uint32 // keeps the compiler from dropping the loads of Prefetch
 
+	reads, misses int64
+
 	epoch      uint32
 	stored     atomic.Uint32 // the last epoch that is in the store
 	dirty      []ref
@@ -59,6 +61,7 @@ func (c *Cache) Close() {
 
 // Get returns the value of key, or nil if there is none. The value is valid until the next call.
 func (c *Cache) Get(key []byte) ([]byte, error) {
+	c.reads++
 	hash := c.hash(key)
 	place, e := c.find(key, hash)
 	if e != nil && e.presence != unknown {
@@ -70,6 +73,7 @@ func (c *Cache) Get(key []byte) ([]byte, error) {
 	if !c.spilled.mayHold(hash) {
 		return nil, nil
 	}
+	c.misses++
 	value, found, err := c.store.Get(c.loaded[:0], key)
 	if err != nil {
 		return nil, err
@@ -85,6 +89,12 @@ func (c *Cache) Get(key []byte) ([]byte, error) {
 		e.set(value)
 	}
 	return value, nil
+}
+
+// TakeCounts returns how many reads since the last call did without the store, and how many did not.
+func (c *Cache) TakeCounts() (hits, misses int64) {
+	hits, misses, c.reads, c.misses = c.reads-c.misses, c.misses, 0, 0
+	return hits, misses
 }
 
 // Cached returns the value of key, or nil if there is none, and true. If only the store knows, it returns false.

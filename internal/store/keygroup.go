@@ -107,6 +107,17 @@ func (g *KeyGroup) Scan(from, to []byte, visit func(key, value []byte) bool) (er
 	return nil
 }
 
+// DiskUsage estimates the bytes of the entries in [from, to) that have been flushed. It is zero if the store cannot tell.
+func (g *KeyGroup) DiskUsage(from, to []byte) int64 {
+	s := g.store
+	if !s.inUse.TryRLock() {
+		return 0
+	}
+	defer s.inUse.RUnlock()
+	bytes, _ := s.db.EstimateDiskUsage(appendEntryKey(nil, g.number, from), appendEntryKey(nil, g.number, to))
+	return int64(bytes)
+}
+
 // Apply writes the changes and the checkpoint atomically; of two entries for a
 // key the later wins. It neither modifies nor keeps c, which may be nil. It
 // waits when the disk is behind.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caddis-go/caddis/internal/coding"
 	"github.com/caddis-go/caddis/internal/feed"
 	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/offsets"
@@ -140,6 +141,8 @@ func (b *broadcasts) follow(ctx context.Context, index int) error {
 func (b *broadcasts) offer(index int, r *tableReading, complete bool) error {
 	rows, size, err := r.builder.Snapshot()
 	switch {
+	case coding.IsTemporary(err):
+		return err
 	case size > b.budget.broadcast:
 		return kafka.Fatalf("its rows take over %d MiB; raise Config.Memory, or use JoinTable", b.budget.broadcast>>20)
 	case err != nil && r.hasReached(r.ends):

@@ -159,6 +159,7 @@ func (c *committer) gather() []*sealedEpoch {
 func (c *committer) commit(ctx context.Context, producer *offsets.Producer, sealed []*sealedEpoch) error {
 	bounded, cancel := context.WithTimeout(ctx, producer.Timeout())
 	defer cancel()
+	began := time.Now()
 	transaction, err := producer.Begin(bounded)
 	if err == nil {
 		// Beginning may have had to wait for the last transaction, and what came meanwhile need not wait for the next.
@@ -169,7 +170,9 @@ func (c *committer) commit(ctx context.Context, producer *offsets.Producer, seal
 		}
 		err = transaction.Commit(bounded, epochs, c.member.Fence(leases))
 	}
-	if err != nil && ctx.Err() == nil && kafka.Fatal(err) == nil {
+	if err == nil {
+		c.countCommit(sealed, time.Since(began))
+	} else if ctx.Err() == nil && kafka.Fatal(err) == nil {
 		c.log.Warn("a commit failed, so its key groups roll back to the changelog", "error", err)
 	}
 	for _, e := range sealed {

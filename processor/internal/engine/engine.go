@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+
 	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/cache"
 	"github.com/caddis-go/caddis/internal/feed"
@@ -39,6 +41,7 @@ type Config struct {
 	HotKeys        bool
 	SessionTimeout time.Duration
 	DrainTimeout   time.Duration
+	Stats          *Stats
 }
 
 // An Engine is one run of an instance.
@@ -60,7 +63,10 @@ type Engine struct {
 	committer  *committer
 	janitor    janitor
 	broadcasts *broadcasts
-	late       lateCount
+	stats      *Stats
+	hot        hotKeys
+	sizes      sizes
+	ends       atomic.Pointer[kadm.ListedOffsets] // of the inputs, a few seconds ago
 	closers    []func() error
 
 	values   context.Context // the values of Run's context, for handlers
@@ -74,7 +80,7 @@ type Engine struct {
 
 // Open connects to the cluster, checks it against the program and opens the local state. Run must follow.
 func Open(ctx context.Context, program *task.Program, config Config) (*Engine, error) {
-	e := &Engine{config: config, program: program, log: config.Cluster.Log, budget: divide(config.Memory)}
+	e := &Engine{config: config, program: program, log: config.Cluster.Log, budget: divide(config.Memory), stats: config.Stats}
 	e.values = context.WithoutCancel(ctx)
 	e.running, e.stop = context.WithCancelCause(context.Background())
 	e.lastLook = make(chan time.Time, 1)
@@ -148,7 +154,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	e.log.Info("starting", "key_groups", e.topology.Load().keyGroups(), "state_dir", e.store.Dir(), "memory_mib", e.config.Memory>>20)
 	background, endBackground := context.WithCancel(context.Background())
 	var services sync.WaitGroup
-	for _, service := range []func(context.Context) error{e.broadcasts.run, e.join, e.committer.run, e.janitor.run, e.watch, e.trim} {
+	for _, service := range []func(context.Context) error{e.broadcasts.run, e.join, e.committer.run, e.janitor.run, e.watch, e.watchLag, e.trim} {
 		services.Go(func() { e.fail(service(background)) })
 	}
 

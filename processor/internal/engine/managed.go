@@ -5,14 +5,12 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
-	"github.com/caddis-go/caddis/internal/throttle"
 )
 
 // lateRetention gives an operator time to notice late records.
@@ -94,11 +92,7 @@ func (e *Engine) trim(ctx context.Context) error {
 	for len(shuffles) > 0 && kafka.Sleep(ctx, 5*e.config.SessionTimeout) {
 		behind := kadm.Offsets{}
 		e.roster.eachTerm(func(t *term) {
-			position := t.position.Load()
-			if position == nil {
-				return
-			}
-			for _, in := range position.Inputs {
+			for _, in := range *t.reached.Load() {
 				if last, _ := trimmed.Lookup(in.Topic, in.Partition); in.Offset > last.At && slices.Contains(shuffles, in.Topic) {
 					behind.AddOffset(in.Topic, in.Partition, in.Offset, -1)
 				}
@@ -116,24 +110,3 @@ func (e *Engine) trim(ctx context.Context) error {
 	}
 	return nil
 }
-
-// A lateCount counts the committed records that came too late for a window or join.
-type lateCount struct {
-	total    atomic.Int64
-	warnings throttle.Gate
-}
-
-func (e *Engine) countLate(records int) {
-	if records == 0 {
-		return
-	}
-	const betweenWarnings = 60 // seconds
-	total := e.late.total.Add(int64(records))
-	if e.program.LateTopic != "" && e.late.warnings.Pass(time.Now().Unix(), betweenWarnings) {
-		e.log.Warn("records came too late for their window or join; allow more disorder or lateness, or handle them",
-			"kept_in", e.program.LateTopic, "since_start", total)
-	}
-}
-
-// LateRecords returns how many late records this run has committed.
-func (e *Engine) LateRecords() int64 { return e.late.total.Load() }

@@ -10,9 +10,15 @@ import (
 type KeyGroupStatus struct {
 	Number                           int32
 	Owned, Processing, Standby, Warm bool // Warm: it is to move here
-	InputLag                         int64
+	InputLag, Watermark              int64
 	Replica                          changelog.Progress
 }
+
+// KeyGroups returns how many the app has.
+func (e *Engine) KeyGroups() int32 { return e.topology.Load().keyGroups() }
+
+// Stopping reports whether the instance has been asked to stop, or has failed.
+func (e *Engine) Stopping() bool { return e.roster.isDraining() || e.running.Err() != nil }
 
 // Status returns the instance's id, whether it is ready, and the key groups that have a role here.
 func (e *Engine) Status() (instance string, ready bool, groups []KeyGroupStatus) {
@@ -30,7 +36,8 @@ func (e *Engine) Status() (instance string, ready bool, groups []KeyGroupStatus)
 			Replica: g.replica.Progress(),
 		}
 		if t := g.term.Load(); t != nil {
-			s.Processing, s.InputLag = true, t.lag.Load()
+			s.Processing = true
+			s.InputLag, s.Watermark = t.standing()
 		}
 		if s.Owned || s.Standby {
 			groups = append(groups, s)

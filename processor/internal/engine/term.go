@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddis-go/caddis/internal/cache"
+	"github.com/caddis-go/caddis/internal/coding"
 	"github.com/caddis-go/caddis/internal/feed"
 	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/internal/layout"
@@ -39,6 +40,7 @@ type term struct {
 	answers chan []answer // to the probes that are under way
 	probing bool
 	pace    pace
+	retryAt time.Time // before which it handles nothing
 
 	wake       chan struct{}
 	interrupt  atomic.Bool // stops the task after the record in hand
@@ -50,7 +52,7 @@ type term struct {
 	inFlight      atomic.Int64
 	inFlightBytes atomic.Int64
 	lag           atomic.Int64
-	position      atomic.Pointer[offsets.Position] // the last one committed
+	reached       atomic.Pointer[[]offsets.Input] // in the inputs that it reads, by the last commit
 }
 
 func (g *keyGroup) newTerm(
@@ -77,6 +79,7 @@ func (g *keyGroup) newTerm(
 		t.cache.Close()
 		return nil, g.misfit(err)
 	}
+	t.reached.Store(new(t.task.Reached()))
 	if moved {
 		t.task.Touch()
 	}
@@ -109,7 +112,11 @@ func (t *term) run(wanted context.Context) error {
 		defer func() { worked <- result }()
 		result = t.work()
 	})
-	return t.storeCommitted(wanted.Done(), worked)
+	err := t.storeCommitted(wanted.Done(), worked)
+	if t.ctx.Err() != nil || t.inFlight.Load() > 0 {
+		g.stats.rollbacks.Add(1)
+	}
+	return t.startOver(wanted, err)
 }
 
 var errGoexit = errors.New("a handler ended its goroutine with runtime.Goexit; return an error instead")
@@ -126,8 +133,7 @@ func (t *term) storeCommitted(unwanted <-chan struct{}, worked <-chan error) (re
 			if err := g.replica.Commit(epoch.Entries, epoch.PositionOffset, epoch.sealedAt); err != nil {
 				return err
 			}
-			t.position.Store(new(epoch.Position))
-			g.countLate(epoch.Late)
+			t.reached.Store(new(epoch.Position.Inputs))
 			t.task.Stored(epoch.Epoch)
 			t.inFlightBytes.Add(-epoch.size)
 			t.inFlight.Add(-1)
@@ -141,7 +147,7 @@ func (t *term) storeCommitted(unwanted <-chan struct{}, worked <-chan error) (re
 			unwanted, overdue = nil, time.After(finishTimeout)
 		case result = <-worked:
 			// A term that another follows under the same lease must know how its commits ended.
-			if worked = nil; result != nil && !errors.Is(result, errInputFailed) && overdue == nil {
+			if worked = nil; result != nil && !errors.Is(result, errInputFailed) && !coding.IsTemporary(result) && overdue == nil {
 				overdue = time.After(finishTimeout)
 			}
 		case <-overdue:

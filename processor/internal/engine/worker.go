@@ -36,7 +36,7 @@ func (t *term) work() error {
 				return err
 			}
 		default:
-			if err := t.unlessEnded(t.step(taskAlarm)); err != nil {
+			if err := t.retrying(t.unlessEnded(t.step(taskAlarm))); err != nil {
 				return errors.Join(err, t.seal())
 			}
 		}
@@ -60,6 +60,13 @@ func (t *term) open() error {
 
 // step does what is due and handles a batch, or else waits for either.
 func (t *term) step(alarm *time.Timer) error {
+	if pause := time.Until(t.retryAt); pause > 0 {
+		if alarm.Reset(pause); t.task.Pending() {
+			t.announce()
+		}
+		<-t.wake
+		return nil
+	}
 	t.takeAnswers()
 	wait := time.Until(time.UnixMilli(min(max(t.task.Alarm(), 0), math.MaxInt64/1000)))
 	if wait > 0 {
@@ -95,6 +102,9 @@ func (t *term) handle(in *input) error {
 		return t.inputFailed(in, errors.New("the offsets went back"))
 	}
 	handled, err := t.task.Handle(in.Source, in.records, t.epochSize(), &t.interrupt)
+	if t.group.config.HotKeys {
+		t.group.hot.sample(in.Index, in.records[:handled])
+	}
 	in.records = in.records[handled:]
 	t.pace.handled += int64(handled)
 	t.lag.Store(t.inputs.lag())

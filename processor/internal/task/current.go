@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -44,7 +45,7 @@ func (t *Task) begin(source *Source, record *kgo.Record) {
 // SetHeader sets a header of all that is emitted for the current record from now on.
 func (t *Task) SetHeader(key string, value []byte) {
 	t.headers = slices.DeleteFunc(slices.Clone(t.headers), func(h kgo.RecordHeader) bool { return h.Key == key })
-	t.headers = append(t.headers, kgo.RecordHeader{Key: key, Value: bytes.Clone(value)})
+	t.headers = append(t.headers, kgo.RecordHeader{Key: strings.Clone(key), Value: bytes.Clone(value)})
 }
 
 // Headers returns those that outputs get, for RestoreHeaders.
@@ -99,9 +100,6 @@ func (t *Task) EmitAt(output int, key, value []byte, millis int64) {
 	}
 }
 
-// CountLate notes that the record in hand came too late.
-func (t *Task) CountLate() { t.late++ }
-
 // CheckKey fails the current record unless its key belongs to this key group, since its state would otherwise be split.
 func (t *Task) CheckKey(key []byte) {
 	if key == nil {
@@ -110,7 +108,7 @@ func (t *Task) CheckKey(key []byte) {
 	}
 	keyGroups := int(t.config.Position.KeyGroups)
 	if home := t.hasher.Partition(key, keyGroups); home != int(t.config.KeyGroup) {
-		t.Scope.Fail(misplaced(key, int(t.config.KeyGroup), home, keyGroups))
+		t.Scope.Fail(NotTheRecord(misplaced(key, int(t.config.KeyGroup), home, keyGroups)))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/caddis-go/caddis/internal/coding"
 	"github.com/caddis-go/caddis/internal/keyed"
 )
 
@@ -20,16 +21,30 @@ type RecordError struct {
 }
 
 func (e *RecordError) Error() string {
-	text := fmt.Sprintf("record at topic %q, partition %d, offset %d: %v; nothing is lost, and a restart tries it again",
-		e.Topic, e.Partition, e.Offset, e.Err)
-	if errors.Is(e.Err, keyed.ErrUnreadable) { // the record is not at fault
+	text := fmt.Sprintf("record at topic %q, partition %d, offset %d: %v", e.Topic, e.Partition, e.Offset, e.Err)
+	if coding.IsTemporary(e.Err) {
 		return text
 	}
-	return fmt.Sprintf("%s; to skip it, stop the app and run kafka-consumer-groups.sh --reset-offsets --execute "+
-		"--group %s --topic %s:%d --to-offset %d", text, e.app, e.Topic, e.Partition, e.Offset+1)
+	if text += "; nothing is lost, and a restart tries it again"; !isRecordsFault(e.Err) {
+		return text
+	}
+	return fmt.Sprintf("%s; to skip it, stop the app and run caddis skip --app %s --topic %s --partition %d --offset %d",
+		text, e.app, e.Topic, e.Partition, e.Offset)
 }
 
 func (e *RecordError) Unwrap() error { return e.Err }
+
+type notTheRecord struct{ error }
+
+func (e notTheRecord) Unwrap() error { return e.error }
+
+// NotTheRecord marks an error for which the record in hand is not to blame, so that it is neither skipped nor a dead letter.
+func NotTheRecord(err error) error { return notTheRecord{err} }
+
+func isRecordsFault(err error) bool {
+	_, marked := errors.AsType[notTheRecord](err)
+	return !marked && !errors.Is(err, keyed.ErrUnreadable)
+}
 
 // A PanicError is a panic of the user's code.
 type PanicError struct {
@@ -62,6 +77,9 @@ func (t *Task) failure() error {
 		return nil
 	}
 	defer t.undo()
+	if coding.IsTemporary(cause) {
+		t.retry().failures++
+	}
 	if r := t.Record; r != nil {
 		return &RecordError{t.source.Topic, t.source.Partition, r.Offset, cause, t.program.Name}
 	}

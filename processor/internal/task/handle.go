@@ -1,6 +1,7 @@
 package task
 
 import (
+	"errors"
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -17,7 +18,8 @@ type pause struct {
 func (t *Task) paused(p pause) bool { return p.interrupt.Load() || t.Full(p.limit) }
 
 // Handle processes a source's next records, each followed by the timers that it makes due, and returns how many it did.
-// It stops early if interrupt is set, the epoch has reached limit bytes or the cache is full. What fails leaves no trace.
+// It stops early if interrupt is set, the epoch has reached limit bytes or the cache is full. What fails leaves no trace,
+// except as a dead letter.
 func (t *Task) Handle(source *Source, records []*kgo.Record, limit int, interrupt *atomic.Bool) (handled int, err error) {
 	pause, stage := pause{limit, interrupt}, source.stage
 	t.refresh()
@@ -47,7 +49,13 @@ func (t *Task) Handle(source *Source, records []*kgo.Record, limit int, interrup
 		t.wall.forget()
 		source.heardAt = t.WallTime()
 	}
-	return handled, t.failure()
+	err = t.failure()
+	if failed, ok := errors.AsType[*RecordError](err); ok {
+		if err = t.deadLetter(failed); err == nil {
+			handled++
+		}
+	}
+	return handled, err
 }
 
 // process reports whether the record succeeded.
@@ -68,6 +76,7 @@ func (t *Task) process(source *Source, record *kgo.Record) bool {
 	case source.input.Timing == nil && t.Millis >= 0 && !t.wall.farAhead(t.Millis):
 		source.stage.latest = t.Millis
 	}
+	t.Counts.Inputs[source.Index]++
 	t.keep()
 	return true
 }
@@ -82,14 +91,14 @@ func (t *Task) prefetch(records []*kgo.Record) {
 
 func (t *Task) keep() {
 	t.Scope.Keep()
-	t.kept, t.keptLate, t.headers = t.outputs.Mark(), t.late, nil
+	t.kept, t.keptLate, t.headers = t.outputs.Mark(), t.Counts.Late, nil
 	t.wall.forget()
 }
 
 func (t *Task) undo() {
 	t.Scope.Undo()
 	t.outputs.Truncate(t.kept)
-	t.late = t.keptLate
+	t.Counts.Late = t.keptLate
 }
 
 // Keep ends one unit of a flush, so that the limits on one record apply to each.

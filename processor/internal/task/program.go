@@ -23,6 +23,9 @@ type Program struct {
 	Broadcasts []Broadcast
 	// LateTopic is the output that keeps late records, if the graph needs one.
 	LateTopic string
+	// DeadLetterTopic is the output that takes failed records, if the graph asks for one.
+	DeadLetterTopic string
+	Operators       int
 }
 
 // ShuffleTopic returns the name of the topic of an app's shuffle.
@@ -42,6 +45,7 @@ type Input struct {
 	Stage int
 	// Handlers process the task's current record.
 	Handlers []Step
+	KeyText  func(key []byte) string
 
 	// Timing is set if the handlers give its records an event time.
 	Timing *Timing

@@ -22,8 +22,7 @@ type Epoch struct {
 	offsets.Epoch
 	// Entries are its changes to the store.
 	Entries *store.Changes
-	// Late counts its records that came too late for a window or join.
-	Late int
+	Counts  Counts
 }
 
 // Size returns the bytes that the epoch holds.
@@ -56,17 +55,23 @@ func (t *Task) Seal(limit int) (*Epoch, error) {
 	t.scratch = position.Append(append(t.scratch[:0], layout.Plain))
 	entries.Add([]byte(layout.PositionKey), t.scratch)
 
-	reached := offsets.Position{Epoch: position.Epoch, KeyGroups: position.KeyGroups}
-	for _, source := range t.sources {
-		reached.Inputs = append(reached.Inputs, *source.Input)
-	}
+	reached := offsets.Position{Epoch: position.Epoch, KeyGroups: position.KeyGroups, Inputs: t.Reached()}
 	epoch := &Epoch{
 		offsets.Epoch{KeyGroup: t.config.KeyGroup, Position: reached, Changes: entries.All(), Outputs: t.outputs, Watermarks: watermarks},
-		entries, t.late,
+		entries, t.takeCounts(),
 	}
-	t.outputs, t.changed, t.sequence, t.late = new(offsets.Outputs), false, 0, 0
+	t.outputs, t.changed, t.sequence = new(offsets.Outputs), false, 0
 	t.keep()
 	return epoch, nil
+}
+
+// Reached returns how far the task has got in each of its partitions.
+func (t *Task) Reached() []offsets.Input {
+	inputs := make([]offsets.Input, len(t.sources))
+	for i, source := range t.sources {
+		inputs[i] = *source.Input
+	}
+	return inputs
 }
 
 // Stored says that the oldest epoch that was not yet in the store is now, and recycles it. Any goroutine may call it.

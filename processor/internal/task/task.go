@@ -50,6 +50,7 @@ type Task struct {
 	// Locals are what operators keep in memory for this task, and Tables the broadcast state that it sees.
 	Locals []any
 	Tables []*Table
+	Counts Counts // of the open epoch
 
 	config  Config
 	program *Program
@@ -58,14 +59,16 @@ type Task struct {
 	closers []func()
 	hasher  *kafka.Hasher
 
-	stages         []*stage
-	operators      []offsets.Operator // by index
-	wallAgendas    []*agenda
-	wall           wallClock
-	sequence       uint32
-	futureWarnings throttle.Gate
-	handled        int // records since the last look for expired entries
-	late, keptLate int // records in the open epoch that were late
+	stages      []*stage
+	operators   []offsets.Operator // by index
+	wallAgendas []*agenda
+	wall        wallClock
+	sequence    uint32
+	handled     int // records since the last look for expired entries
+	keptLate    int64
+	timerRetry  retry
+
+	futureWarnings, deadLetterWarnings throttle.Gate
 
 	outputs             *offsets.Outputs
 	kept                offsets.Mark
@@ -76,6 +79,9 @@ type Task struct {
 // A Source is one input partition of a task.
 type Source struct {
 	*offsets.Input
+	Index int // of the input
+
+	retry             retry
 	input             *Input
 	handlers          []func()
 	stage             *stage
@@ -99,14 +105,16 @@ func New(program *Program, config Config) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Task{Scope: scope, config: config, program: program, hasher: kafka.NewHasher()}
+	t := &Task{Scope: scope, config: config, program: program, hasher: kafka.NewHasher(), Counts: NewCounts(program)}
 	t.outputs = new(offsets.Outputs)
 	t.scratch, t.keyScratch = make([]byte, 0, 256), make([]byte, 0, 256)
 	t.changed, t.wall.read, scope.Clock = config.Cache.DirtySize() > 0, config.Now, t
 	t.config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	for _, p := range config.Reading {
 		input := &program.Inputs[p.Input]
-		t.sources = append(t.sources, &Source{Input: config.Position.Find(input.Topic, p.Number), input: input, handlers: t.open(input.Handlers)})
+		t.sources = append(t.sources, &Source{
+			Input: config.Position.Find(input.Topic, p.Number), Index: p.Input, input: input, handlers: t.open(input.Handlers),
+		})
 	}
 	if err := t.checkTables(); err != nil {
 		return nil, err
