@@ -49,6 +49,11 @@ func (l *Log) exists(ctx context.Context) bool {
 	return err == nil && m.Topics[l.name].ID == l.id
 }
 
+func (l *Log) unreadable(keyGroup int32, offset int64, err error) error {
+	return kafka.Fatalf("the changelog %q has a record at partition %d, offset %d that cannot be read: %w; "+
+		"only Caddis may write to it, and not a newer release than this", l.name, keyGroup, offset, err)
+}
+
 // batchSize is how much a replica gathers for one write. The store takes large ones much faster.
 func (l *Log) batchSize() int {
 	return int(min(max(l.memory/max(l.reading.Load(), 1), 16<<10), 8<<20))

@@ -136,8 +136,7 @@ func (r *Replica) step(ctx context.Context, timeout <-chan time.Time, standby bo
 	for _, record := range batch.Records {
 		if !record.Attrs.IsControl() {
 			if _, err := Decode(record.Key, record.Value); err != nil {
-				return 0, kafka.Fatalf("the changelog %q has a record at partition %d, offset %d that cannot be read: %w; "+
-					"only Caddis may write to it, and not a newer release than this", r.log.name, r.keyGroup, record.Offset, err)
+				return 0, r.log.unreadable(r.keyGroup, record.Offset, err)
 			}
 			r.pending.Add(record.Key, record.Value)
 		}

@@ -132,16 +132,15 @@ func (t *Transaction) write(ctx context.Context, epoch *Epoch, now time.Time) {
 
 // writeWatermarks writes one record to each partition of a shuffle topic for all epochs, behind their data.
 func (t *Transaction) writeWatermarks(ctx context.Context, epochs []*Epoch, now time.Time) {
-	values := map[int][]byte{}
+	origins, payloads := map[int][]byte{}, map[int][]byte{}
 	for _, epoch := range epochs {
 		for output, watermark := range epoch.Watermarks {
-			if values[output] == nil {
-				values[output] = layout.AppendShuffled(nil, layout.ShuffledWatermarks, 0)
-			}
-			values[output] = watermark.Append(values[output])
+			origins[output] = layout.Origin{KeyGroup: epoch.KeyGroup, Epoch: epoch.Position.Epoch}.Append(origins[output])
+			payloads[output] = watermark.Append(payloads[output])
 		}
 	}
-	for output, value := range values {
+	for output, payload := range payloads {
+		value := append(layout.AppendShuffled(origins[output], layout.ShuffledWatermarks, 0), payload...)
 		for partition := range t.Changelog.Partitions {
 			r := t.sender.blank(ctx)
 			if r == nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 )
 
 // A Cargo is the first byte of a record's value in a shuffle topic, and says what the record carries.
@@ -15,7 +16,35 @@ const (
 	ShuffledNull
 	ShuffledAccumulator // stands for several values
 	ShuffledWatermarks
+
+	// originTag starts an Origin. Any number of them may precede the cargo.
+	originTag = 5
 )
+
+// An Origin is the epoch that sent a shuffled record. By it a savepoint tells which side of its cut the record is from.
+type Origin struct {
+	KeyGroup int32
+	Epoch    int64
+}
+
+// Append appends the origin to a value that has no cargo yet.
+func (o Origin) Append(dst []byte) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(append(dst, originTag), uint64(o.KeyGroup)), uint64(o.Epoch))
+}
+
+// CutOrigin takes the first origin off a shuffled value, if it has one. A record that a restore has put back has none,
+// and one with watermarks has one for each.
+func CutOrigin(value []byte) (o Origin, rest []byte, ok bool) {
+	if len(value) == 0 || value[0] != originTag {
+		return Origin{}, value, false
+	}
+	keyGroup, rest, ok := uvarint(value[1:])
+	epoch, rest, alsoOK := uvarint(rest)
+	if !ok || !alsoOK || keyGroup > math.MaxInt32 || epoch > math.MaxInt64 {
+		return Origin{}, value, false
+	}
+	return Origin{int32(keyGroup), int64(epoch)}, rest, true
+}
 
 // AppendShuffled appends the start of a shuffled value, which the payload follows. The time travels here because brokers
 // limit the timestamps that they take.
@@ -23,8 +52,11 @@ func AppendShuffled(dst []byte, cargo Cargo, millis int64) []byte {
 	return binary.AppendVarint(append(dst, byte(cargo)), millis)
 }
 
-// ParseShuffled takes a shuffled value apart. The payload is nil for null.
+// ParseShuffled takes a shuffled value apart, passing over its origins. The payload is nil for null.
 func ParseShuffled(value []byte) (cargo Cargo, millis int64, payload []byte, err error) {
+	for more := true; more; {
+		_, value, more = CutOrigin(value)
+	}
 	if len(value) == 0 || Cargo(value[0]) < ShuffledValue || Cargo(value[0]) > ShuffledWatermarks {
 		return 0, 0, nil, fmt.Errorf("%w: only Caddis may write to a shuffle topic, and not a newer release than this", errShuffled)
 	}

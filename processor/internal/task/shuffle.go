@@ -63,6 +63,12 @@ func (t *Task) sealTime() (watermarks map[int]layout.Watermark) {
 	return watermarks
 }
 
+// StartShuffled returns the start of a shuffled value, in the scratch buffer.
+func (t *Task) StartShuffled(cargo layout.Cargo, millis int64) []byte {
+	open := layout.Origin{KeyGroup: t.config.KeyGroup, Epoch: t.config.Position.Epoch + 1}
+	return layout.AppendShuffled(open.Append(t.Scratch()), cargo, millis)
+}
+
 // upstream is what each key group has declared to one partition of a shuffle.
 type upstream struct {
 	watermarks []int64
