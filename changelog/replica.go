@@ -142,6 +142,7 @@ func (r *Replica) step(ctx context.Context, timeout <-chan time.Time, standby bo
 		}
 		r.read.Offset = record.Offset + 1
 	}
+	r.meter.note(batch.Records)
 	r.meter.advance(r.read.Offset, batch.Stable)
 	switch {
 	case batch.Err != nil:
