@@ -8,13 +8,12 @@ import (
 	"github.com/caddis-go/caddis/state/codec"
 )
 
-type ownerLink[K any] = keyed.OwnerLink[K]
-
 // An Operator owns keyed state, which package state declares on it. Any number of streams can feed it, each with its
 // own handler, and it can have any number of outputs. All handlers see the same state for the same key, one record at
 // a time.
 type Operator[K any] struct {
 	ownerLink[K]
+	operatorLink[K]
 	source source[K]
 }
 
@@ -28,7 +27,7 @@ func NewOperator[K any](g *Graph, name string, keys codec.Codec[K]) *Operator[K]
 		keyed.StateCoder[K](&g.states, fmt.Sprintf("the key of operator %q", name), keys)
 	}
 	n := g.operator(name, coder.Name)
-	return &Operator[K]{keyed.LinkOwner[K](&n.Owner), source[K]{graph: g, keyCodec: keys, keys: coder, operator: n}}
+	return &Operator[K]{keyed.LinkOwner[K](&n.Owner), linkOperator(n, coder), source[K]{graph: g, keyCodec: keys, keys: coder, operator: n}}
 }
 
 // NewUnkeyedOperator adds an operator that has no keyed state or timers, only operator state and locals. Its inputs may be

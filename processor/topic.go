@@ -22,6 +22,12 @@ func NewTopic[K, V any](name string, keys codec.Codec[K], values codec.Codec[V])
 // Name returns the topic's name.
 func (t Topic[K, V]) Name() string { return t.name }
 
+// KeyCodec returns the codec of the topic's keys.
+func (t Topic[K, V]) KeyCodec() codec.Codec[K] { return t.keys }
+
+// ValueCodec returns the codec of the topic's values.
+func (t Topic[K, V]) ValueCodec() codec.Codec[V] { return t.values }
+
 var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 func legal(name string, maxLen int) bool {
