@@ -52,6 +52,7 @@ func (s *Stream[K, V]) Process(op *Operator[K], handle func(c *Context[K], v V) 
 			n.Name, op.source.keys.Name, s.keys.Name)
 	}
 	s.attach(func(c *Context[K], v V) {
+		c.task.Counts.Operators[n.Index]++
 		outer := c.enter(n)
 		if !c.failed() {
 			c.fail(handle(c, v))

@@ -15,15 +15,16 @@ func (d *Driver) AdvanceWallClock(by time.Duration) {
 	if by < 0 || by > 0 && by < time.Millisecond {
 		d.fail(fmt.Errorf("the wall clock cannot advance by %v; give a positive time with a unit, as in 5*time.Second", by))
 	}
-	// Sweeps and looks at quiet partitions recur every second or so, and must not make a year take long.
+	// Sweeps, retries and looks at quiet partitions recur every second or so, and must not make a year take long.
 	const maxChores = 1000
 	end, leastStep := d.now+by.Milliseconds(), 1+by.Milliseconds()/maxChores
 	for d.check(d.run()); d.now < end; d.check(d.run()) {
 		next := end
 		for _, g := range d.groups {
-			next = min(next, max(g.Task.Alarm(), d.now+leastStep))
-			if g.retrying == nil {
-				next = min(next, max(g.Task.NextWallTimer(), d.now+1))
+			if g.retrying != nil {
+				next = min(next, d.now+max(g.backoff, leastStep))
+			} else {
+				next = min(next, max(g.Task.Alarm(), d.now+leastStep), max(g.Task.NextWallTimer(), d.now+1))
 			}
 		}
 		d.now = next

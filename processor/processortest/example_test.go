@@ -78,11 +78,11 @@ func ExampleCheckReduce() {
 	processortest.CheckReduce(printing{}, average, processortest.Laws[float64, float64]{})
 	// Output:
 	// reduce is not associative, for
-	// 	a = 0
+	// 	a = 1
 	// 	b = 0
-	// 	c = 1
-	// 	reduce(reduce(a, b), c) = 0.5
-	// 	reduce(a, reduce(b, c)) = 0.25
+	// 	c = 0
+	// 	reduce(reduce(a, b), c) = 0.25
+	// 	reduce(a, reduce(b, c)) = 0.5
 	// (Laws.Seed 0)
 }
 

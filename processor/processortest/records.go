@@ -180,6 +180,15 @@ func (d *Driver) Late() []Record[[]byte, []byte] {
 	return d.ReadRaw(d.host.Program.LateTopic)
 }
 
+// DeadLetters is [Driver.ReadRaw] for the topic of [processor.Graph.DeadLetters].
+func (d *Driver) DeadLetters() []Record[[]byte, []byte] {
+	d.t.Helper()
+	if d.host.Program.DeadLetterTopic == "" {
+		d.fail(fmt.Errorf("app %q keeps no dead letters; call Graph.DeadLetters, or get the error with Try", d.host.Program.Name))
+	}
+	return d.ReadRaw(d.host.Program.DeadLetterTopic)
+}
+
 func (d *Driver) take(topic string) []*kgo.Record {
 	read, written := d.read[topic]
 	if !written {

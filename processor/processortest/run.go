@@ -18,7 +18,7 @@ import (
 const (
 	// maxRounds bounds a chain of causes, in which each round may handle any number of records.
 	maxRounds = 100_000
-	// triesAtOnce is how often in one call a key group meets a temporary error before it waits for the next call.
+	// triesAtOnce is how often a record or timer may fail with a temporary error before its key group waits.
 	triesAtOnce = 10
 )
 
@@ -26,6 +26,7 @@ type keyGroup struct {
 	offline.Group
 	never    atomic.Bool // interrupts the task
 	retrying error       // the temporary error that it waits out
+	backoff  int64       // in milliseconds
 	// eventTime is what its task has been advanced to. That follows the records, and is made up for after a crash.
 	eventTime int64
 }
@@ -106,16 +107,13 @@ func (d *Driver) settle() error {
 // turn lets a key group do what is due, handle what it has not read, and commit. It reports whether there was anything to do.
 func (d *Driver) turn(g *keyGroup) (worked bool, err error) {
 	g.Task.DeclareAtOnce()
-	for tries, tended := 0, false; g.retrying == nil; {
+	for tended := false; g.retrying == nil; {
 		source, records := d.next(g)
 		switch {
 		case g.Task.Alarm() <= d.now && !tended:
 			err, tended = d.tend(g), true
 		case source != nil:
-			var handled int
-			if handled, err = g.Task.Handle(source, records, epochSize, &g.never); handled > 0 {
-				tries = 0
-			}
+			_, err = g.Task.Handle(source, records, epochSize, &g.never)
 		case g.eventTime < d.eventTime:
 			g.Task.RaiseWatermarks(d.eventTime)
 			g.eventTime = d.eventTime
@@ -123,9 +121,10 @@ func (d *Driver) turn(g *keyGroup) (worked bool, err error) {
 			return d.commit(g, worked)
 		}
 		if worked = true; coding.IsTemporary(err) {
-			if tries, tended = tries+1, false; tries == triesAtOnce {
-				g.retrying = err
+			if tended = false; g.Task.Retries() >= triesAtOnce {
+				g.retrying, g.backoff = err, g.Task.Backoff().Milliseconds()
 			}
+			err = nil
 		} else if err != nil {
 			return true, err
 		}
@@ -194,8 +193,8 @@ func (d *Driver) next(g *keyGroup) (first *task.Source, records []*kgo.Record) {
 
 // Retrying returns the temporary error that holds a key group up, or nil.
 //
-// What fails with one is tried again at once, up to ten times. After that its key group waits while the others go on, and
-// tries again in each later call that runs the app.
+// What fails with one is tried ten times at once. After that its key group waits while the others go on. It tries again in each
+// call that runs the app, and with back-off while the wall clock advances.
 func (d *Driver) Retrying() error {
 	for _, g := range d.groups {
 		if g.retrying != nil {
