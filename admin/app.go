@@ -1,0 +1,153 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/caddis-go/caddis/changelog"
+	"github.com/caddis-go/caddis/internal/feed"
+	"github.com/caddis-go/caddis/internal/kafka"
+	"github.com/caddis-go/caddis/offsets"
+)
+
+var changelogSuffix = changelog.Name("")
+
+// An app is what Kafka had of one when it was looked up. It serves one call of a Client.
+type app struct {
+	*Client
+	name      string
+	changelog kafka.Topic // has no partitions if it is lost
+	mirrors   []offsets.Mirror
+
+	opening sync.Mutex
+	reader  *feed.Reader
+}
+
+// open looks an app up. It must be closed.
+func (c *Client) open(ctx context.Context, name string) (*app, error) {
+	a, err := c.look(ctx, name)
+	if errors.Is(err, ErrNoApp) {
+		err = c.withApps(ctx, err)
+	}
+	return a, err
+}
+
+// openWhole is open for what cannot be done without the changelog.
+func (c *Client) openWhole(ctx context.Context, name string) (*app, error) {
+	a, err := c.open(ctx, name)
+	if err == nil && a.lost() {
+		a.close()
+		return nil, fmt.Errorf("the changelog of %q was deleted, and its state with it; restore a savepoint, or reset the app", name)
+	}
+	return a, err
+}
+
+func (c *Client) look(ctx context.Context, name string) (*app, error) {
+	m, err := c.kafka.Describe(ctx, changelog.Name(name))
+	if err != nil {
+		return nil, err
+	}
+	a := &app{Client: c, name: name, changelog: m.Topics[changelog.Name(name)]}
+	if a.mirrors, err = offsets.NewGroup(c.kafka, name).Mirrors(ctx); err == nil {
+		err = a.checkIsCaddis(ctx)
+	}
+	if err != nil {
+		a.close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *app) close() {
+	if a.reader != nil {
+		a.reader.Close()
+	}
+}
+
+// checkIsCaddis keeps other programs' groups and topics from being taken for an app's. Kafka Streams, for one, also
+// has topics that end in "-changelog".
+func (a *app) checkIsCaddis(ctx context.Context) error {
+	stamped := slices.ContainsFunc(a.mirrors, isStamped)
+	switch {
+	case a.changelog.Partitions == 0 && stamped, slices.ContainsFunc(a.mirrors, a.stampsChangelog):
+		return nil
+	case a.changelog.Partitions == 0:
+		return fmt.Errorf("%w: %q", ErrNoApp, a.name)
+	}
+	foreign := fmt.Errorf("%w: %q, since the topic %q is not one that Caddis wrote", ErrNoApp, a.name, a.changelog.Name)
+	settings, err := a.kafka.Settings(ctx, a.changelog.Name)
+	if err != nil {
+		return err
+	}
+	for keyGroup := range a.changelog.Partitions {
+		end, err := a.kafka.Offset(ctx, a.changelog.Name, keyGroup, kafka.HighWatermark)
+		if err != nil {
+			return err
+		}
+		if end == 0 {
+			continue
+		}
+		position, err := a.position(ctx, keyGroup)
+		if errors.Is(err, errForeignRecord) {
+			return foreign
+		} else if err != nil || position.KeyGroups > 0 {
+			return err
+		}
+	}
+	if !stamped && !madeAs(settings[a.changelog.Name], changelogSettings) { // nothing is committed, so only these can tell
+		return foreign
+	}
+	return nil
+}
+
+func isStamped(m offsets.Mirror) bool { return m.Stamp != offsets.Stamp{} }
+
+func (a *app) stampsChangelog(m offsets.Mirror) bool {
+	return isStamped(m) && m.Stamp.Changelog == a.changelog.ID
+}
+
+// lost reports that the changelog to which the app has committed is gone.
+func (a *app) lost() bool {
+	return a.changelog.Partitions == 0 ||
+		slices.ContainsFunc(a.mirrors, func(m offsets.Mirror) bool { return isStamped(m) && !a.stampsChangelog(m) })
+}
+
+// positions returns that of each key group.
+func (a *app) positions(ctx context.Context) ([]committed, error) {
+	const atOnce = 256
+	positions := make([]committed, a.changelog.Partitions)
+	err := inParallel(ctx, len(positions), atOnce, func(ctx context.Context, i int) (err error) {
+		positions[i], err = a.position(ctx, int32(i))
+		return err
+	})
+	return positions, err
+}
+
+// describe is like the Admin's, but takes no names to mean no topics.
+func (a *app) describe(ctx context.Context, names []string) (map[string]kafka.Topic, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	m, err := a.kafka.Describe(ctx, slices.Compact(slices.Sorted(slices.Values(names)))...)
+	return m.Topics, err
+}
+
+// inParallel does n jobs, and stops at the first error. Lookups of offsets that are made at once share a request.
+func inParallel(ctx context.Context, n, atOnce int, do func(ctx context.Context, i int) error) error {
+	jobs, ctx := errgroup.WithContext(ctx)
+	jobs.SetLimit(atOnce)
+	for i := range n {
+		jobs.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return do(ctx, i)
+		})
+	}
+	return jobs.Wait()
+}

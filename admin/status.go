@@ -1,0 +1,235 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddis-go/caddis/internal/kafka"
+	"github.com/caddis-go/caddis/offsets"
+	"github.com/caddis-go/caddis/partitions"
+)
+
+// Status is an app as Kafka knows it.
+type Status struct {
+	App   string `json:"app"`
+	Phase Phase  `json:"phase"`
+	// Problem says why the app cannot start, if that is not the fault of one input.
+	Problem   string     `json:"problem,omitempty"`
+	Instances []Instance `json:"instances"`
+	KeyGroups []KeyGroup `json:"keyGroups"`
+	Inputs    []Input    `json:"inputs"`
+	Topics    []Topic    `json:"topics"`
+}
+
+// A Phase says whether an app has instances, and whether they have settled who owns what.
+type Phase string
+
+// The phases of an app.
+const (
+	Stopped     Phase = "stopped"
+	Rebalancing Phase = "rebalancing"
+	Running     Phase = "running"
+)
+
+// An Instance is a member of the app's group. During a rebalance only its ID and Host are known.
+type Instance struct {
+	ID      string  `json:"id"`
+	Host    string  `json:"host"`
+	Rack    string  `json:"rack,omitempty"`
+	Address string  `json:"address,omitempty"` // at which it answers queries
+	Leaving bool    `json:"leaving,omitempty"`
+	Active  []int32 `json:"active"`
+	Standby []int32 `json:"standby"`
+}
+
+// A KeyGroup is as of its last commit.
+type KeyGroup struct {
+	Number    int32     `json:"number"`
+	Owner     string    `json:"owner,omitempty"`
+	Epoch     int64     `json:"epoch"`
+	Committed time.Time `json:"committed,omitzero"`
+	// Lag is that of its inputs together.
+	Lag int64 `json:"lag"`
+	// Watermark is the earliest of its operators'. It is zero without event time, and until each has one.
+	Watermark time.Time `json:"watermark,omitzero"`
+}
+
+// An Input is the progress in one partition of an input or a shuffle, which an earlier graph may have been the last to read.
+type Input struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	KeyGroup  int32  `json:"keyGroup"`
+	Offset    int64  `json:"offset"` // of the next record
+	// Lag counts offsets, so transaction markers and aborted records too.
+	Lag       int64     `json:"lag"`
+	Watermark time.Time `json:"watermark,omitzero"`
+	// Skipping is set if the app will skip the record at Offset, or lost input, when it starts.
+	Skipping bool `json:"skipping,omitempty"`
+	// Problem says why the app cannot go on from Offset.
+	Problem string `json:"problem,omitempty"`
+
+	resumable bool // at the partition's start, despite the problem
+}
+
+// A Topic is one that the app reads or has made. Kafka does not know which are its outputs.
+type Topic struct {
+	Name       string `json:"name"`
+	Role       string `json:"role"` // changelog, shuffle, late, input or broadcast
+	Partitions int32  `json:"partitions"`
+	Replicas   int    `json:"replicas"`
+}
+
+// Status describes an app, running or not. Of the changelog it reads only the last records.
+func (c *Client) Status(ctx context.Context, app string) (Status, error) {
+	a, err := c.open(ctx, app)
+	if err != nil {
+		return Status{}, err
+	}
+	defer a.close()
+	group, err := partitions.Describe(ctx, c.kafka, app)
+	if err != nil {
+		return Status{}, err
+	}
+	positions, err := a.positions(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	s := Status{App: app, Phase: Stopped, Problem: a.problem(), Instances: []Instance{}, KeyGroups: []KeyGroup{}}
+	if s.Inputs, err = a.inputs(ctx, positions); err != nil {
+		return Status{}, err
+	}
+	for number, p := range positions {
+		s.KeyGroups = append(s.KeyGroups, KeyGroup{Number: int32(number), Epoch: p.Epoch, Committed: p.at.UTC(), Watermark: earliest(p.Operators)})
+	}
+	for _, in := range s.Inputs {
+		s.KeyGroups[in.KeyGroup].Lag += in.Lag
+	}
+	s.addMembers(group)
+	s.Topics, err = a.topics(ctx, positions)
+	return s, err
+}
+
+func (a *app) problem() string {
+	switch {
+	case slices.ContainsFunc(a.mirrors, func(m offsets.Mirror) bool { return m.Stamp.Changelog == cleared }):
+		return "a reset, delete or restore has not finished; run it again"
+	case a.lost():
+		return "the changelog was deleted, and the state with it; restore a savepoint, or reset the app"
+	}
+	return ""
+}
+
+func (s *Status) addMembers(group partitions.Group) {
+	for _, m := range group.Members {
+		if s.Phase = Rebalancing; group.State == "Stable" {
+			s.Phase = Running
+		}
+		s.Instances = append(s.Instances, Instance{
+			ID: m.Instance, Host: strings.TrimPrefix(m.Host, "/"), Rack: m.Rack, Address: m.Address, Leaving: m.Leaving,
+			Active: append([]int32{}, m.Active...), Standby: append([]int32{}, m.Standby...),
+		})
+		for _, number := range m.Active {
+			if number >= 0 && int(number) < len(s.KeyGroups) {
+				s.KeyGroups[number].Owner = m.Instance
+			}
+		}
+	}
+}
+
+func earliest(operators []offsets.Operator) time.Time {
+	if len(operators) == 0 {
+		return time.Time{}
+	}
+	return watermark(slices.MinFunc(operators, func(a, b offsets.Operator) int { return cmp.Compare(a.Watermark, b.Watermark) }).Watermark)
+}
+
+// watermark returns zero for none, and keeps to the years that JSON can hold.
+func watermark(millis int64) time.Time {
+	first, last := time.Time{}.UnixMilli(), time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC).UnixMilli()
+	return time.UnixMilli(min(max(millis, first), last)).UTC()
+}
+
+// inputs holds the positions against the topics as they are now.
+func (a *app) inputs(ctx context.Context, positions []committed) ([]Input, error) {
+	topics, err := a.describe(ctx, inputsOf(positions))
+	if err != nil {
+		return nil, err
+	}
+	byTool := map[kafka.Partition]int64{}
+	for _, m := range a.mirrors {
+		if !isStamped(m) {
+			byTool[kafka.Partition{Topic: m.Topic, Number: m.Partition}] = m.Offset
+		}
+	}
+	inputs, stored := []Input{}, []offsets.Input{}
+	for keyGroup, position := range positions {
+		for _, in := range position.Inputs {
+			if in.Partition >= 0 {
+				inputs = append(inputs, Input{Topic: in.Topic, Partition: in.Partition, KeyGroup: int32(keyGroup), Offset: in.Offset})
+				stored = append(stored, in)
+			}
+		}
+	}
+	err = inParallel(ctx, len(inputs), lookupsAtOnce, func(ctx context.Context, i int) error {
+		in, topic := &inputs[i], topics[inputs[i].Topic]
+		if stored[i].Timed {
+			in.Watermark = watermark(stored[i].Watermark)
+		}
+		if in.Partition >= topic.Partitions {
+			in.Problem = "it no longer exists"
+			return nil
+		}
+		now, err := a.committedStretch(ctx, in.Topic, in.Partition)
+		to, moved := byTool[kafka.Partition{Topic: in.Topic, Number: in.Partition}]
+		in.compare(now, topic.ID != stored[i].TopicID)
+		in.Skipping = moved && (in.resumable && to >= now.start || in.Problem == "" && to == in.Offset+1)
+		return err
+	})
+	slices.SortFunc(inputs, func(a, b Input) int { return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition)) })
+	return inputs, err
+}
+
+func (in *Input) compare(now stretch, madeAnew bool) {
+	in.Lag, in.resumable = now.end-now.start, true
+	switch {
+	case madeAnew:
+		in.Problem = "the topic was deleted and made anew"
+	case in.Offset < now.start:
+		in.Problem = fmt.Sprintf("offsets %d to %d were deleted before the app had read them", in.Offset, now.start-1)
+	default:
+		in.Lag, in.resumable = max(now.end-in.Offset, 0), false
+	}
+}
+
+// topics tells the roles apart by names and settings, which is cheap, and good enough for showing them.
+func (a *app) topics(ctx context.Context, positions []committed) ([]Topic, error) {
+	roles := map[string]string{a.lateTopic(): "late", a.name + changelogSuffix: "changelog"}
+	names := []string{a.name + changelogSuffix}
+	for _, name := range inputsOf(positions) {
+		if names, roles[name] = append(names, name), "input"; strings.HasPrefix(name, a.shufflePrefix()) {
+			roles[name] = "shuffle"
+		}
+	}
+	for _, position := range positions {
+		for _, in := range position.Broadcasts {
+			if roles[in.Topic] == "" {
+				names, roles[in.Topic] = append(names, in.Topic), "broadcast"
+			}
+		}
+	}
+	if roles[a.lateTopic()] == "late" {
+		names = append(names, a.lateTopic())
+	}
+	existing, err := a.describe(ctx, names)
+	topics := []Topic{}
+	for _, name := range names {
+		if t := existing[name]; t.Partitions > 0 {
+			topics = append(topics, Topic{name, roles[name], t.Partitions, t.Replicas})
+		}
+	}
+	return topics, err
+}
