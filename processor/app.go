@@ -13,6 +13,7 @@ import (
 
 // An App is one instance of a graph.
 type App struct {
+	appLink
 	program *task.Program
 	drawing drawing
 	states  []StateStatus
@@ -29,7 +30,9 @@ func New(g *Graph, config Config) (*App, error) {
 		return nil, fmt.Errorf("app %q: %w", g.name, err)
 	}
 	resolved.Stats = engine.NewStats(program)
-	return &App{program: program, drawing: g.draw(), states: g.listStates(), config: resolved}, nil
+	app := &App{program: program, drawing: g.draw(), states: g.listStates(), config: resolved}
+	app.appLink = app.ask
+	return app, nil
 }
 
 // Run processes records until ctx ends. It then hands its key groups to the other instances, if there are any, commits

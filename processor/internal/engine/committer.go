@@ -168,7 +168,7 @@ func (c *committer) commit(ctx context.Context, producer *offsets.Producer, seal
 		for i, e := range sealed {
 			epochs[i], leases[i] = &e.Epoch.Epoch, e.term.lease
 		}
-		err = transaction.Commit(bounded, epochs, c.member.Fence(leases))
+		err = transaction.Commit(bounded, epochs, exposing(sealed, c.member.Fence(leases)))
 	}
 	if err == nil {
 		c.countCommit(sealed, time.Since(began))
@@ -183,4 +183,14 @@ func (c *committer) commit(ctx context.Context, producer *offsets.Producer, seal
 		}
 	}
 	return err
+}
+
+// exposing tells queries to wait for epochs that reach the fence, since consumers may see them before their terms hear of the commit.
+func exposing(sealed []*sealedEpoch, fence offsets.Fence) offsets.Fence {
+	return func(ctx context.Context, after int32) (offsets.Credentials, error) {
+		for _, e := range sealed {
+			e.term.horizon.expose(e.Position.Epoch)
+		}
+		return fence(ctx, after)
+	}
 }

@@ -63,6 +63,7 @@ type Engine struct {
 	committer  *committer
 	janitor    janitor
 	broadcasts *broadcasts
+	queries    queries
 	stats      *Stats
 	hot        hotKeys
 	sizes      sizes
@@ -123,6 +124,7 @@ func (e *Engine) open(ctx context.Context) (err error) {
 	}
 	e.onClose(e.changelog.Close)
 	e.committer, e.janitor, e.broadcasts = newCommitter(e), newJanitor(e), newBroadcasts(e)
+	e.openQueries()
 	e.member, err = partitions.NewMember(e.config.Cluster, e.memberConfig())
 	return err
 }
@@ -154,7 +156,7 @@ func (e *Engine) Run(ctx context.Context) error {
 	e.log.Info("starting", "key_groups", e.topology.Load().keyGroups(), "state_dir", e.store.Dir(), "memory_mib", e.config.Memory>>20)
 	background, endBackground := context.WithCancel(context.Background())
 	var services sync.WaitGroup
-	for _, service := range []func(context.Context) error{e.broadcasts.run, e.join, e.committer.run, e.janitor.run, e.watch, e.watchLag, e.trim} {
+	for _, service := range []func(context.Context) error{e.broadcasts.run, e.join, e.committer.run, e.janitor.run, e.watch, e.watchLag, e.trim, e.serveQueries} {
 		services.Go(func() { e.fail(service(background)) })
 	}
 

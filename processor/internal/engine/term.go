@@ -40,6 +40,7 @@ type term struct {
 	answers chan []answer // to the probes that are under way
 	probing bool
 	pace    pace
+	horizon horizon
 	retryAt time.Time // before which it handles nothing
 
 	wake       chan struct{}
@@ -133,6 +134,7 @@ func (t *term) storeCommitted(unwanted <-chan struct{}, worked <-chan error) (re
 			if err := g.replica.Commit(epoch.Entries, epoch.PositionOffset, epoch.sealedAt); err != nil {
 				return err
 			}
+			t.horizon.reach(epoch.Position.Epoch)
 			t.reached.Store(new(epoch.Position.Inputs))
 			t.task.Stored(epoch.Epoch)
 			t.inFlightBytes.Add(-epoch.size)

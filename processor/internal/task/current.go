@@ -108,14 +108,15 @@ func (t *Task) CheckKey(key []byte) {
 	}
 	keyGroups := int(t.config.Position.KeyGroups)
 	if home := t.hasher.Partition(key, keyGroups); home != int(t.config.KeyGroup) {
-		t.Scope.Fail(NotTheRecord(misplaced(key, int(t.config.KeyGroup), home, keyGroups)))
+		t.Scope.Fail(NotTheRecord(t.misplaced(key, int(t.config.KeyGroup), home, keyGroups)))
 	}
 }
 
-func misplaced(key []byte, partition, home, partitions int) error {
-	cure := "Shuffle the stream first, or have the producer hash keys with murmur2, as Java's does, and keep the number of partitions"
+func (t *Task) misplaced(key []byte, partition, home, partitions int) error {
+	cure := "Shuffle the stream first, or have the producer hash keys with murmur2, as Java's does"
 	if client, setting := kafka.LikelyProducer(key, partition, partitions); client != "" {
 		cure += fmt.Sprintf(" (this is where %s would put it, which needs %s)", client, setting)
 	}
-	return fmt.Errorf("key %.200q belongs in partition %d of %d, so its state would be split; %s", key, home, partitions, cure)
+	return fmt.Errorf("key %.200q belongs in partition %d of %d, so its state would be split; %s; if partitions were added, %s",
+		key, home, partitions, cure, RescaleCure(t.program.Name, 0))
 }

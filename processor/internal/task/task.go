@@ -61,6 +61,7 @@ type Task struct {
 
 	stages      []*stage
 	operators   []offsets.Operator // by index
+	inherited   inheritances
 	wallAgendas []*agenda
 	wall        wallClock
 	sequence    uint32
@@ -81,6 +82,7 @@ type Source struct {
 	*offsets.Input
 	Index int // of the input
 
+	carry             *offsets.Carry // if that is read in place of the partition
 	retry             retry
 	input             *Input
 	handlers          []func()
