@@ -19,6 +19,7 @@ type App struct {
 	states  []StateStatus
 	config  engine.Config
 	running atomic.Bool
+	stopped atomic.Bool
 	engine  atomic.Pointer[engine.Engine]
 }
 
@@ -45,6 +46,8 @@ func (a *App) Run(ctx context.Context) error {
 		return errors.New("this App is already running; call processor.New for each instance")
 	}
 	defer a.running.Store(false)
+	a.stopped.Store(false)
+	defer a.stopped.Store(true)
 	err := a.runOnce(ctx)
 	if errors.Is(err, store.ErrCorrupt) {
 		a.config.Cluster.Log.Warn("starting over, to rebuild the local state from the changelog", "error", err)

@@ -34,6 +34,9 @@ type Config struct {
 	// the user's cache directory or, without one, in the temporary directory.
 	StateDir string
 
+	// Store chooses between disk and memory for that state, and tunes Pebble.
+	Store StoreConfig
+
 	// Memory is the bytes that the instance may use for caches and buffers, however many key groups it has. It takes
 	// only what it needs. The default is a quarter of the container's or else the machine's memory, up to 1 GiB.
 	Memory int64
@@ -103,6 +106,10 @@ func (c Config) resolve(app string) (engine.Config, error) {
 		refuse(strings.Contains(broker, "://"), "the address %q in Config.Brokers has a scheme; give only host:port", broker)
 	}
 	refuse(c.Memory != 0 && c.Memory < minMemory, "a Config.Memory of %d bytes is too little; give at least %d<<20", c.Memory, minMemory>>20)
+	memory := cmp.Or(c.Memory, defaultMemory())
+	refuse(c.Store.Memory != 0 && (c.Store.Memory < minMemory/2 || c.Store.Memory > memory/2),
+		"a Config.Store.Memory of %d bytes is not between %d<<20 and half of Config.Memory", c.Store.Memory, minMemory>>21)
+	refuse(c.Store.Compactions < 0, "a Config.Store.Compactions of %d makes no sense; leave it out for the default", c.Store.Compactions)
 	refuse(c.KeyGroups < 0 || c.KeyGroups > engine.MaxKeyGroups, "a Config.KeyGroups of %d is not between 1 and %d", c.KeyGroups, engine.MaxKeyGroups)
 	refuse(c.Standbys < NoStandbys, "a Config.Standbys of %d makes no sense; for none, use processor.NoStandbys", c.Standbys)
 	refuse(c.Address != "" && !isHTTP(c.Address), "Config.Address must be a URL without credentials, as in http://10.0.0.7:8080/caddis")
@@ -115,7 +122,8 @@ func (c Config) resolve(app string) (engine.Config, error) {
 	return engine.Config{
 		Cluster:        kafka.Cluster{Brokers: brokers, Options: slices.Clone(c.Kafka), Log: log},
 		StateDir:       filepath.Join(cmp.Or(c.StateDir, defaultStateDir()), app),
-		Memory:         cmp.Or(c.Memory, defaultMemory()),
+		Store:          engine.StoreConfig(c.Store),
+		Memory:         memory,
 		CommitInterval: cmp.Or(c.CommitInterval, 20*time.Millisecond),
 		StartAt:        c.StartAt,
 		KeyGroups:      int32(c.KeyGroups),

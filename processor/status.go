@@ -47,10 +47,10 @@ type Phase string
 
 // The phases of an instance.
 const (
-	Stopped  Phase = "stopped"  // Run has not been called, or has returned
-	Starting Phase = "starting" // it is connecting, and opening its store
+	Starting Phase = "starting" // Run has yet to be called, or is connecting and opening the store
 	Running  Phase = "running"
 	Stopping Phase = "stopping" // it is handing its key groups over
+	Stopped  Phase = "stopped"  // Run has returned
 )
 
 // A Histogram counts durations.
@@ -113,8 +113,8 @@ func (a *App) Status() Status {
 	status := a.totals()
 	e := a.engine.Load()
 	if e == nil {
-		if a.running.Load() {
-			status.Phase = Starting
+		if a.stopped.Load() {
+			status.Phase = Stopped
 		}
 		return status
 	}
@@ -143,7 +143,7 @@ func (a *App) Status() Status {
 func (a *App) totals() Status {
 	t := a.config.Stats.Totals()
 	status := Status{
-		App: a.program.Name, Time: time.Now(), Phase: Stopped, Nodes: slices.Clone(a.drawing.nodes), States: slices.Clone(a.states),
+		App: a.program.Name, Time: time.Now(), Phase: Starting, Nodes: slices.Clone(a.drawing.nodes), States: slices.Clone(a.states),
 		LateRecords: t.Late, DeadLetters: t.DeadLetters, Retries: t.Retries, Rollbacks: t.Rollbacks,
 		CacheHits: t.CacheHits, CacheMisses: t.CacheMisses, Commits: Histogram{Sum: t.CommitTime},
 	}

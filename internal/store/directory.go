@@ -21,6 +21,8 @@ const (
 	instanceIDLen = 12
 	privateDir    = 0o700
 
+	memoryPath = "(in memory)"
+
 	lockFile     = "lock"
 	instanceFile = "instance"
 	formatFile   = "format"

@@ -51,6 +51,9 @@ func (s *Store) fail(cause error) error {
 
 // explain adds the place and the cure to an error.
 func explain(dir string, err error) error {
+	if dir == memoryPath {
+		return fmt.Errorf("the state in memory: %w", err)
+	}
 	var cure string
 	switch {
 	case errors.Is(err, ErrCorrupt):

@@ -123,6 +123,9 @@ func (g *KeyGroup) DiskUsage(from, to []byte) int64 {
 // waits when the disk is behind.
 func (g *KeyGroup) Apply(c *Changes, at Checkpoint) error {
 	return g.store.write(func() error {
+		if err := g.store.checkRoom(); err != nil {
+			return err
+		}
 		write := g.commit
 		if c.Len() >= ingestEntries || c.Size() >= ingestBytes {
 			write = g.ingest

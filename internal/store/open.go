@@ -19,6 +19,12 @@ type Options struct {
 	// Memory bounds the memtables and the block cache, in bytes, and is taken
 	// only as needed. The default is 192 MiB, and the least is 8 MiB.
 	Memory int64
+	// InMemory, unless it is zero, keeps tables in memory instead of in Dir, and is how many bytes they may take once
+	// compacted. Until then they can take over twice that.
+	InMemory int64
+	Compress bool
+	// Compactions is how many may run at once, or zero for the default.
+	Compactions int
 	// Logger may be nil, for no logs.
 	Logger *slog.Logger
 }
@@ -26,6 +32,13 @@ type Options struct {
 // Open opens the store in the first numbered subdirectory of o.Dir that is not
 // in use. If that store is corrupt, Open logs a warning and empties it.
 func Open(o Options) (*Store, error) {
+	if o.InMemory > 0 {
+		disk := newMemoryDisk()
+		if err := disk.MkdirAll(memoryPath, privateDir); err != nil {
+			return nil, err
+		}
+		return open(directory{disk, memoryPath}, o)
+	}
 	if o.Dir == "" {
 		return nil, errors.New("no state directory is set")
 	}
@@ -70,13 +83,16 @@ func openOnce(dir directory, o Options) (*Store, error) {
 	s := &Store{
 		dir:     dir,
 		id:      id,
-		memory:  o.Memory,
+		options: o,
 		log:     o.Logger,
 		unlock:  func() error { return nil },
 		groups:  map[uint16]*KeyGroup{},
 		failed:  make(chan struct{}),
 		dirtied: make(chan struct{}, 1),
 		dropped: make(chan struct{}, 1),
+	}
+	if disk, ok := dir.fs.(*memoryDisk); ok {
+		s.inMemory, s.unlock = disk, disk.free
 	}
 	s.closing, s.beginClosing = context.WithCancel(context.Background())
 	options := s.pebbleOptions()

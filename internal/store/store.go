@@ -18,7 +18,9 @@ import (
 type Store struct {
 	dir          directory
 	id           string
-	memory       int64
+	options      Options
+	inMemory     *memoryDisk // or nil
+	roomMu       sync.Mutex
 	log          *slog.Logger
 	unlock       func() error
 	db           *pebble.DB

@@ -1,12 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"runtime"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable/block"
 )
 
 const (
@@ -28,7 +30,7 @@ func memTableSize(memory int64) int64 { return min(memory/8, 64<<20) }
 
 func (s *Store) pebbleOptions() *pebble.Options {
 	disk := &guard{FS: s.dir.fs, store: s}
-	compactions := min(max(runtime.GOMAXPROCS(0)/2, 1), 4)
+	compactions := cmp.Or(s.options.Compactions, min(max(runtime.GOMAXPROCS(0)/2, 1), 4))
 	o := &pebble.Options{
 		FS:                 disk,
 		Logger:             pebbleLogger{disk},
@@ -38,8 +40,8 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		ErrorIfNotExists:    s.dir.hasTables(),
 		MaxManifestFileSize: 4 << 20, // it is replayed at every start
 
-		CacheSize:    s.memory, // memtables are charged to it
-		MemTableSize: uint64(memTableSize(s.memory)),
+		CacheSize:    s.options.Memory, // memtables are charged to it
+		MemTableSize: uint64(memTableSize(s.options.Memory)),
 
 		// Nothing can interrupt Pebble's write stalls, so the store does its own.
 		MemTableStopWritesThreshold: 1 << 20,
@@ -58,13 +60,16 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	}
 	for level := range o.TargetFileSizes {
 		// A table's filter is read whole, and must fit in a part of the cache.
-		o.TargetFileSizes[level] = min(max(s.memory/16, 1<<20), 32<<20)
+		o.TargetFileSizes[level] = min(max(s.options.Memory/16, 1<<20), 32<<20)
 	}
 	o.Levels[0].BlockSize = 8 << 10        // quicker to compact than 4 KiB, and as quick to read
 	o.Levels[0].IndexBlockSize = 256 << 10 // spares most tables a second level of index
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	// Disk is cheaper here than processor time.
-	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	compression := pebble.DBCompressionNone // disk is usually cheaper than processor time
+	if s.options.Compress || s.inMemory != nil {
+		compression = pebble.UniformDBCompressionSettings(block.SnappyCompression)
+	}
+	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return compression })
 	o.Experimental.ReadSamplingMultiplier = -1 // reads start no compactions
 	// Such an ingest relies on the write-ahead log.
 	o.Experimental.DisableIngestAsFlushable = func() bool { return true }

@@ -32,7 +32,7 @@ func (s *Store) borrow() *scratch {
 // commit writes to the memtable.
 func (g *KeyGroup) commit(c *Changes, at Checkpoint) error {
 	s := g.store
-	if limit := 2 * memTableSize(s.memory); s.unflushed() > limit {
+	if limit := 2 * memTableSize(s.options.Memory); s.unflushed() > limit {
 		s.flush(s.written.Load() - limit)
 	}
 	b := s.db.NewBatch()

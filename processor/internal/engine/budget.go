@@ -1,10 +1,20 @@
 package engine
 
+import "cmp"
+
+// StoreConfig is processor.StoreConfig.
+type StoreConfig struct {
+	InMemory, Compress bool
+	Memory             int64
+	Compactions        int
+}
+
 // A budget divides an instance's memory. The parts add up to less than the whole, since the garbage collector lets
 // those on the Go heap grow for a while.
 type budget struct {
 	cache     int64
 	store     int64
+	tables    int64 // of a store in memory, which takes over twice that before it has compacted them
 	input     int64 // fetched records
 	restore   int64 // fetched changelog records
 	epochs    int64 // open and sealed
@@ -13,10 +23,16 @@ type budget struct {
 	record    int64 // what handling one record may change, and emit
 }
 
-func divide(memory int64) budget {
+func divide(memory int64, s StoreConfig) budget {
+	state, store, tables := memory/4*3, memory/8, int64(0)
+	if s.InMemory {
+		state, store, tables = memory/4, memory/16, memory/4
+	}
+	store = min(cmp.Or(s.Memory, store), state/4*3)
 	return budget{
-		cache:     memory / 8 * 5,
-		store:     memory / 8,
+		cache:     state - store,
+		store:     store,
+		tables:    tables,
 		input:     min(memory/24, 128<<20),
 		restore:   min(memory/16, 256<<20),
 		epochs:    memory / 16,

@@ -30,6 +30,7 @@ import (
 type Config struct {
 	Cluster        kafka.Cluster
 	StateDir       string
+	Store          StoreConfig
 	Memory         int64
 	CommitInterval time.Duration
 	StartAt        time.Time
@@ -81,7 +82,7 @@ type Engine struct {
 
 // Open connects to the cluster, checks it against the program and opens the local state. Run must follow.
 func Open(ctx context.Context, program *task.Program, config Config) (*Engine, error) {
-	e := &Engine{config: config, program: program, log: config.Cluster.Log, budget: divide(config.Memory), stats: config.Stats}
+	e := &Engine{config: config, program: program, log: config.Cluster.Log, budget: divide(config.Memory, config.Store), stats: config.Stats}
 	e.values = context.WithoutCancel(ctx)
 	e.running, e.stop = context.WithCancelCause(context.Background())
 	e.lastLook = make(chan time.Time, 1)
@@ -94,7 +95,10 @@ func Open(ctx context.Context, program *task.Program, config Config) (*Engine, e
 }
 
 func (e *Engine) open(ctx context.Context) (err error) {
-	e.store, err = store.Open(store.Options{Dir: e.config.StateDir, Memory: e.budget.store, Logger: e.log})
+	e.store, err = store.Open(store.Options{
+		Dir: e.config.StateDir, Memory: e.budget.store, InMemory: e.budget.tables,
+		Compress: e.config.Store.Compress, Compactions: e.config.Store.Compactions, Logger: e.log,
+	})
 	if err != nil {
 		return err
 	}
