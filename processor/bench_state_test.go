@@ -96,12 +96,14 @@ func BenchmarkBroadcast(b *testing.B) {
 				return nil
 			}
 		}), benchRig, 1)
-		row := make([]byte, 8)
+		builder, row := f.host.Program.Broadcasts[0].NewBuilder(), make([]byte, 8)
 		for n := range rows {
 			binary.BigEndian.PutUint64(row, uint64(n))
-			f.builders[0].Apply(row, row, 0, n)
+			builder.Apply(row, row, 0, n)
 		}
-		f.must(f.broadcast(0))
+		table, _, err := builder.Snapshot()
+		f.must(err)
+		f.broadcasts.Tables()[0].Rows = table
 		f.record = func(n int64) (key, value, millis int64) { return 0, n * 618_033 % rows, n }
 		f.measure(1000)
 	})

@@ -57,7 +57,7 @@ func TestBroadcastRows(t *testing.T) {
 func TestBadBroadcastRecordIsMendedByALaterOne(t *testing.T) {
 	r := newRig(t, ruling(compileRule), rigConfig{})
 	r.must(r.broadcast(0, records("a=good")...))
-	wantError(t, r.broadcast(0, records("c=x", "a=!", "b=?")...), `key "a" at partition 0, offset 1`, `key "b"`, "panic")
+	wantError(t, r.broadcast(0, records("c=x", "a=!", "b=?")...), `key "a" at partition 0, offset 2`, `key "b"`, "panic")
 	r.send("in", "k=*") // the last snapshot has not changed
 	wantError(t, r.broadcast(0, tombstoneFor("a")), `key "b"`)
 	r.must(r.broadcast(0, records("b=mended")...))

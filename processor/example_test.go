@@ -10,20 +10,28 @@ import (
 	"strings"
 
 	"github.com/caddis-go/caddis/processor"
+	"github.com/caddis-go/caddis/processor/processortest"
 	"github.com/caddis-go/caddis/state"
 	"github.com/caddis-go/caddis/state/codec"
 )
 
 func Example() {
-	clicks := processor.NewTopic("in", codec.String, codec.JSON[int64]())
-	totals := processor.NewTopic("out", codec.String, codec.JSON[int64]())
+	clicks := processor.NewTopic("clicks", codec.String, codec.Int64)
+	totals := processor.NewTopic("totals", codec.String, codec.Int64)
 
 	g := processor.NewGraph("click-totals")
 	processor.From(g, clicks).
 		Reduce("sum", codec.Int64, func(a, b int64) int64 { return a + b }).
 		To(totals)
 
-	run(g, 3, "home=2", "docs=1", "home=3")
+	d := processortest.New(nil, g, processortest.Config{})
+	defer d.Close()
+	processortest.Send(d, clicks, "home", 2)
+	processortest.Send(d, clicks, "docs", 1)
+	processortest.Send(d, clicks, "home", 3)
+	for _, r := range processortest.Read(d, totals) {
+		fmt.Println(r)
+	}
 	// Output:
 	// home: 2
 	// docs: 1
@@ -32,56 +40,80 @@ func Example() {
 
 func ExampleAggregate() {
 	type mean struct{ Sum, Count float64 }
+	readings := processor.NewTopic("readings", codec.String, codec.JSON[float64]())
+	means := processor.NewTopic("means", codec.String, codec.String)
 
 	g := processor.NewGraph("temperatures")
-	readings := processor.From(g, processor.NewTopic("in", codec.String, codec.JSON[float64]()))
-	processor.Aggregate(readings, "mean", codec.JSON[mean](), state.Aggregator[float64, mean, string]{
+	processor.Aggregate(processor.From(g, readings), "mean", codec.JSON[mean](), state.Aggregator[float64, mean, string]{
 		Add:    func(m mean, degrees float64) mean { return mean{m.Sum + degrees, m.Count + 1} },
 		Result: func(m mean) string { return fmt.Sprintf("%.1f degrees", m.Sum/m.Count) },
-	}).To(processor.NewTopic("out", codec.String, codec.String))
+	}).To(means)
 
-	run(g, 2, "oslo=4", "oslo=7")
+	d := processortest.New(nil, g, processortest.Config{})
+	defer d.Close()
+	processortest.Send(d, readings, "oslo", 4)
+	processortest.Send(d, readings, "oslo", 7)
+	for _, r := range processortest.Read(d, means) {
+		fmt.Println(r)
+	}
 	// Output:
 	// oslo: 4.0 degrees
 	// oslo: 5.5 degrees
 }
 
 func ExampleFlatMap() {
-	g := processor.NewGraph("tags")
-	posts := processor.From(g, processor.NewTopic("in", codec.String, codec.String))
-	words := processor.FlatMap(posts, func(_ *processor.Context[string], post string, emit func(string)) error {
+	posts := processor.NewTopic("posts", codec.String, codec.String)
+	tags := processor.NewTopic("tags", codec.String, codec.String)
+
+	g := processor.NewGraph("tagging")
+	words := processor.FlatMap(processor.From(g, posts), func(_ *processor.Context[string], post string, emit func(string)) error {
 		for word := range strings.FieldsSeq(post) {
 			emit(word)
 		}
 		return nil
 	})
-	tags := words.Filter(func(_ *processor.Context[string], word string) bool { return word[0] == '#' })
-	processor.Map(tags, func(_ *processor.Context[string], tag string) (string, error) { return strings.ToLower(tag[1:]), nil }).
-		To(processor.NewTopic("out", codec.String, codec.String))
+	marked := words.Filter(func(_ *processor.Context[string], word string) bool { return word[0] == '#' })
+	processor.Map(marked, func(_ *processor.Context[string], tag string) (string, error) { return strings.ToLower(tag[1:]), nil }).
+		To(tags)
 
-	run(g, 2, "ann=streams in #Go on #Kafka")
+	d := processortest.New(nil, g, processortest.Config{})
+	defer d.Close()
+	processortest.Send(d, posts, "ann", "streams in #Go on #Kafka")
+	for _, r := range processortest.Read(d, tags) {
+		fmt.Println(r)
+	}
 	// Output:
 	// ann: go
 	// ann: kafka
 }
 
 func ExampleStream_Process() {
-	g := processor.NewGraph("logins")
+	logins := processor.NewTopic("logins", codec.String, codec.String)
+	travels := processor.NewTopic("travels", codec.String, codec.String)
+
+	g := processor.NewGraph("security")
 	op := processor.NewOperator(g, "travel", codec.String)
 	lastCity := state.NewValue(op, "last-city", codec.String)
 	alerts := processor.NewOutput[string](op)
 
-	logins := processor.From(g, processor.NewTopic("in", codec.String, codec.String))
-	logins.Process(op, func(c *processor.Context[string], city string) error {
+	processor.From(g, logins).Process(op, func(c *processor.Context[string], city string) error {
 		if last, ok := lastCity.Get(c); ok && last != city {
 			alerts.Emit(c, "from "+last+" to "+city)
 		}
 		lastCity.Put(c, city)
 		return nil
 	})
-	alerts.To(processor.NewTopic("out", codec.String, codec.String))
+	alerts.To(travels)
 
-	run(g, 1, "ann=Oslo", "bob=Lima", "ann=Oslo", "ann=Rome")
+	d := processortest.New(nil, g, processortest.Config{})
+	defer d.Close()
+	processortest.Send(d, logins, "ann", "Oslo")
+	processortest.Send(d, logins, "bob", "Lima")
+	processortest.Send(d, logins, "ann", "Oslo")
+	processortest.Send(d, logins, "ann", "Rome")
+	for _, r := range processortest.Read(d, travels) {
+		fmt.Println(r)
+	}
 	// Output:
 	// ann: from Oslo to Rome
 }

@@ -90,7 +90,7 @@ func TestFailureBehindLatestOnlyFailsTheSeal(t *testing.T) {
 		failOnBang(From(g, textTopic("in")).Reduce("join", codec.String, concat, LatestOnly)).To(textTopic("out"))
 		r := newRig(t, g, rigConfig{})
 		r.send("in", "a=1", bad, "c=1")
-		if err := r.trySeal(); !errors.Is(err, errFault) {
+		if err := r.Seal(); !errors.Is(err, errFault) {
 			t.Errorf("sealing %s gave %v", bad, err)
 		}
 	}

@@ -143,21 +143,21 @@ func TestFailingHooks(t *testing.T) {
 			}
 			log.calls, log.fault = nil, "seal first"
 			r.send("in", "k=v")
-			wantFault(r.trySeal(), "first")
+			wantFault(r.Seal(), "first")
 			log.expect(t, "seal first")
 
 			log.fault = "close second"
-			r.closeTask()
+			r.Close()
 			log.expect(t, "close second", "close first")
 
 			log.fault = "open second"
-			wantFault(r.newTask(), "second")
-			r.closeTask()
+			wantFault(r.Open(), "second")
+			r.Close()
 			log.expect(t, "open first false", "open second false", "close first")
 
 			log.fault = "open first"
-			wantFault(r.newTask(), "first")
-			r.closeTask()
+			wantFault(r.Open(), "first")
+			r.Close()
 			log.expect(t, "open first false")
 		})
 	}
@@ -183,11 +183,11 @@ func TestBufferKeptInOperatorState(t *testing.T) {
 	for _, v := range []string{long, "y"} {
 		r.send("in", "k="+v)
 		for range 3 {
-			if r.drain(); r.task.Pending() {
+			if r.drain(); r.Task.Pending() {
 				r.seal()
 			}
 		}
-		if r.drain(); r.task.Pending() {
+		if r.drain(); r.Task.Pending() {
 			t.Fatal("each seal makes work for another")
 		}
 	}

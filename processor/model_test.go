@@ -184,11 +184,11 @@ func (w weather) run(r *rig, history []keyedMove, random *rand.Rand) {
 		if chance(w.seal) {
 			r.seal()
 		}
-		for len(r.sealed) > 0 && chance(w.commit) || len(r.sealed) > 8 {
+		for len(r.Sealed) > 0 && chance(w.commit) || len(r.Sealed) > 8 {
 			r.commit()
 		}
-		for len(r.applied) > 0 && chance(w.unpin) || len(r.applied) > 8 {
-			r.unpin()
+		for len(r.Applied) > 0 && chance(w.unpin) || len(r.Applied) > 8 {
+			r.Unpin()
 		}
 		switch {
 		case chance(w.rollBack):

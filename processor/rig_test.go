@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -13,12 +12,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/caddis-go/caddis/changelog"
-	"github.com/caddis-go/caddis/internal/cache"
 	"github.com/caddis-go/caddis/internal/keyed"
-	"github.com/caddis-go/caddis/internal/layout"
-	"github.com/caddis-go/caddis/internal/store"
 	"github.com/caddis-go/caddis/offsets"
+	"github.com/caddis-go/caddis/processor/internal/offline"
 	"github.com/caddis-go/caddis/processor/internal/task"
 )
 
@@ -42,132 +38,57 @@ func (c *fakeClock) now() time.Time { return time.UnixMilli(int64(*c)) }
 
 func (c *fakeClock) pass(d time.Duration) { *c += fakeClock(d.Milliseconds()) }
 
-// A rig runs key group 0 of a graph on a real task, cache and store, and plays the engine and the broker. It is the
-// only test code that knows how a task is made.
+// A rig runs key group 0 of a graph, and is fed by the test.
 type rig struct {
-	tb       testing.TB
-	config   rigConfig
-	program  *task.Program
-	dir      string
-	store    *store.Store
-	pool     *cache.Pool
-	cache    *cache.Cache
-	task     *task.Task
-	builders []task.TableBuilder // of the broadcast topics
-	tables   []*task.Table
-
-	sealed    []*task.Epoch     // not yet committed
-	applied   []*task.Epoch     // in the store, which the task has yet to hear
-	changelog map[string][]byte // compacted
-	outputs   []*kgo.Record     // committed
+	bed
+	*bedGroup
+	config  rigConfig
+	outputs []*kgo.Record // committed
 }
 
 func newRig(tb testing.TB, g *Graph, config rigConfig) *rig {
 	tb.Helper()
 	config.cache, config.store = cmp.Or(config.cache, 16<<20), cmp.Or(config.store, 8<<20)
 	config.epoch, config.entry, config.record = cmp.Or(config.epoch, 1<<20), cmp.Or(config.entry, 1<<20), cmp.Or(config.record, 64<<20)
-	config.keyGroups = cmp.Or(config.keyGroups, 1)
-	r := &rig{tb: tb, config: config, dir: tb.TempDir(), changelog: map[string][]byte{}}
-	var err error
-	r.pool, err = cache.NewPool(config.cache)
-	r.must(err)
-	r.openStore()
-	tb.Cleanup(func() {
-		r.closeTask()
-		r.must(r.pool.Close())
-		r.must(r.store.Close())
-	})
+	r := &rig{config: config, bed: bed{tb: tb, memory: config.store, host: offline.Host{
+		KeyGroups: cmp.Or(config.keyGroups, 1), Partitions: func(string) int32 { return 1 }, Now: config.now,
+		Limits: keyed.Limits{Entry: config.entry, Record: config.record}, MaxAge: config.maxAge, EpochSize: config.epoch,
+	}}}
+	if config.forget {
+		r.lay(config.cache, nil)
+	} else {
+		r.lay(config.cache, r.keepOutputs)
+	}
+	r.groups, r.bedGroup = r.groups[:1], r.groups[0]
 	r.must(r.deploy(g))
 	return r
 }
 
-func (r *rig) must(err error) {
-	if err != nil {
-		r.tb.Helper()
-		r.tb.Fatal(err)
-	}
-}
-
-func (r *rig) openStore() {
-	var err error
-	r.store, err = store.Open(store.Options{Dir: r.dir, Memory: r.config.store})
-	r.must(err)
-}
-
-// deploy drops all that is not committed, and goes on with another graph.
-func (r *rig) deploy(g *Graph) (err error) {
-	if r.program, err = g.compile(); err != nil {
-		return err
-	}
-	r.builders, r.tables = nil, make([]*task.Table, len(r.program.Broadcasts))
-	for i, broadcast := range r.program.Broadcasts {
-		r.builders = append(r.builders, broadcast.NewBuilder())
-		r.must(r.broadcast(i))
-	}
-	return r.newTask()
+func (r *rig) keepOutputs(epoch *task.Epoch) {
+	epoch.Outputs.Each(r.host.Program.Outputs, func() *kgo.Record { return new(kgo.Record) }, func(out *kgo.Record) {
+		out.Key, out.Value = bytes.Clone(out.Key), bytes.Clone(out.Value)
+		r.outputs = append(r.outputs, out)
+	})
 }
 
 // broadcast adds records to the broadcast topic with an index, and publishes its table if that is sound.
 func (r *rig) broadcast(index int, records ...*kgo.Record) error {
-	for i, record := range records {
-		r.builders[index].Apply(record.Key, record.Value, 0, int64(i))
+	for _, record := range records {
+		record.Topic = r.host.Program.Broadcasts[index].Topic
+		r.topics.Write(record)
 	}
-	rows, _, err := r.builders[index].Snapshot()
-	if err == nil {
-		r.tables = slices.Clone(r.tables)
-		r.tables[index] = &task.Table{Rows: rows}
-	}
-	return err
-}
-
-func (r *rig) closeTask() {
-	if r.task != nil {
-		r.task.Close()
-	}
-	if r.cache != nil {
-		r.cache.Close()
-	}
-	r.task, r.cache = nil, nil
-}
-
-func (r *rig) newTask() (err error) {
-	r.closeTask()
-	entries := r.store.KeyGroup(0)
-	r.cache = cache.New(r.pool, entries, entries.Checkpoint().Offset == 0, layout.IsElement)
-	r.sealed, r.applied = nil, nil
-	config := task.Config{
-		Context: r.tb.Context(), Position: r.position(), Cache: r.cache,
-		Now: r.config.now, Tables: func() []*task.Table { return r.tables },
-		Limits:        keyed.Limits{Entry: r.config.entry, Record: r.config.record},
-		OutputMaxAges: slices.Repeat([]int64{r.config.maxAge.Milliseconds()}, len(r.program.Outputs)),
-		OutputLimits:  slices.Repeat([]int{r.config.entry}, len(r.program.Outputs)),
-	}
-	for i, input := range r.program.Inputs {
-		config.Reading = append(config.Reading, task.Partition{Input: i})
-		if config.Position.Find(input.Topic, 0) == nil {
-			config.Position.Inputs = append(config.Position.Inputs, offsets.Input{Topic: input.Topic})
-		}
-	}
-	if r.task, err = task.New(r.program, config); err != nil {
-		return err
-	}
-	return r.task.Open()
+	return r.broadcasts.Update()
 }
 
 // position returns the committed position.
 func (r *rig) position() offsets.Position {
-	value, found, err := r.store.KeyGroup(0).Get(nil, []byte(layout.PositionKey))
+	position, err := r.Position()
 	r.must(err)
-	if !found {
-		return offsets.Position{KeyGroups: r.config.keyGroups}
-	}
-	record, err := changelog.Decode([]byte(layout.PositionKey), value)
-	r.must(err)
-	return *record.Position
+	return position
 }
 
 func (r *rig) source(topic string) *task.Source {
-	sources := r.task.Sources()
+	sources := r.Task.Sources()
 	return sources[slices.IndexFunc(sources, func(s *task.Source) bool { return s.Topic == topic })]
 }
 
@@ -178,11 +99,11 @@ func (r *rig) feed(topic string, records ...*kgo.Record) error {
 		record.Topic, record.Offset = topic, source.Offset+int64(i)
 	}
 	for len(records) > 0 {
-		handled, err := r.task.Handle(source, records, r.config.epoch, new(atomic.Bool))
+		handled, err := r.Task.Handle(source, records, r.config.epoch, new(atomic.Bool))
 		if err != nil {
 			return err
 		}
-		if records = records[handled:]; r.task.Full(r.config.epoch) {
+		if records = records[handled:]; r.Task.Full(r.config.epoch) {
 			r.seal()
 		}
 	}
@@ -195,12 +116,12 @@ func (r *rig) tendOnce() bool {
 	if r.config.now != nil {
 		now = r.config.now
 	}
-	if r.task.Alarm() > now().UnixMilli() {
+	if r.Task.Alarm() > now().UnixMilli() {
 		return false
 	}
-	r.must(r.task.Tend(r.config.epoch, new(atomic.Bool)))
-	r.task.Probes()
-	if r.task.Full(r.config.epoch) {
+	r.must(r.Task.Tend(r.config.epoch, new(atomic.Bool)))
+	r.Task.Probes()
+	if r.Task.Full(r.config.epoch) {
 		r.seal()
 	}
 	return true
@@ -231,64 +152,12 @@ func records(pairs ...string) (parsed []*kgo.Record) {
 	return parsed
 }
 
-func (r *rig) trySeal() error {
-	epoch, err := r.task.Seal(r.config.epoch)
-	if err == nil {
-		r.sealed = append(r.sealed, epoch)
-	}
-	return err
-}
-
-func (r *rig) seal() { r.must(r.trySeal()) }
-
-// commit commits the oldest sealed epoch, if there is one, and writes it to the store.
-func (r *rig) commit() {
-	if len(r.sealed) == 0 {
-		return
-	}
-	epoch := r.sealed[0]
-	r.sealed, r.applied = r.sealed[1:], append(r.applied, epoch)
-	r.must(r.store.KeyGroup(0).Apply(epoch.Entries, store.Checkpoint{Offset: epoch.Position.Epoch}))
-	if r.config.forget {
-		return
-	}
-	for key, value := range epoch.Changes {
-		_, err := changelog.Decode(key, value)
-		r.must(err)
-		if r.changelog[string(key)] = bytes.Clone(value); value == nil {
-			delete(r.changelog, string(key))
-		}
-	}
-	epoch.Outputs.Each(r.program.Outputs, func() *kgo.Record { return new(kgo.Record) }, func(out *kgo.Record) {
-		out.Key, out.Value = bytes.Clone(out.Key), bytes.Clone(out.Value)
-		r.outputs = append(r.outputs, out)
-	})
-}
-
-// unpin tells the task of the oldest epoch in the store that it has not heard of.
-func (r *rig) unpin() {
-	if len(r.applied) > 0 {
-		r.task.Stored(r.applied[0])
-		r.applied = r.applied[1:]
-	}
-}
-
-// drain commits all that is sealed.
-func (r *rig) drain() {
-	for len(r.sealed)+len(r.applied) > 0 {
-		r.commit()
-		r.unpin()
-	}
-}
-
-// settle commits everything, and lets the sweep finish.
-func (r *rig) settle() {
-	for r.drain(); r.task.Pending(); r.drain() {
-		r.seal()
-	}
-}
-
-func (r *rig) rollBack() { r.must(r.newTask()) }
+func (r *rig) seal()     { r.must(r.Seal()) }
+func (r *rig) commit()   { r.must(r.Commit()) }
+func (r *rig) drain()    { r.must(r.Drain()) }
+func (r *rig) settle()   { r.must(r.Settle()) }
+func (r *rig) rollBack() { r.must(r.Open()) }
+func (r *rig) rebuild()  { r.restore(r.bedGroup) }
 
 func (r *rig) restart() {
 	r.must(r.store.Close())
@@ -296,34 +165,11 @@ func (r *rig) restart() {
 	r.rollBack()
 }
 
-// rebuild loses the store, and restores it from the changelog.
-func (r *rig) rebuild() {
-	entries := r.store.KeyGroup(0)
-	reached := entries.Checkpoint()
-	r.must(entries.Drop())
-	var restored store.Changes
-	for _, key := range slices.Sorted(maps.Keys(r.changelog)) {
-		restored.Add([]byte(key), r.changelog[key])
-	}
-	if restored.Len() > 0 {
-		r.must(entries.Apply(&restored, reached))
-	}
-	r.rollBack()
-}
-
-// stored returns all entries of the store.
-func (r *rig) stored() map[string][]byte {
-	entries := map[string][]byte{}
-	r.must(r.store.KeyGroup(0).Scan(nil, nil, func(key, value []byte) bool {
-		entries[string(key)] = bytes.Clone(value)
-		return true
-	}))
-	return entries
-}
+func (r *rig) stored() map[string][]byte { return r.entries(r.bedGroup) }
 
 // take settles, and returns the outputs since the last take.
 func (r *rig) take() (outputs []*kgo.Record) {
-	r.task.Touch() // or what a failed record left behind could stay unsealed
+	r.Task.Touch() // or what a failed record left behind could stay unsealed
 	r.settle()
 	outputs, r.outputs = r.outputs, nil
 	return outputs

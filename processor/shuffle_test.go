@@ -109,7 +109,7 @@ func TestAnAddedPartitionReportsRecordsOfClosedWindows(t *testing.T) {
 		s := newSim(t, collectingGraph(tenMillis, true), withPartitions(keyGroups, 1))
 		s.send("in", "k/1/a", "k/15/b")
 		s.run(time.Second)
-		s.topics["in"] = append(s.topics["in"], nil)
+		s.addPartition("in")
 		s.restart()
 		s.sendTo("in", 1, "k/2/c", "k/12/d", "k/20/")
 		s.sendTo("in", 0, "k/20/")

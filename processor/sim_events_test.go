@@ -138,7 +138,7 @@ func (tr *trial) start(t *testing.T) {
 // fill writes a backlog of events from a time on: mostly of one key, and with some long pauses. It returns them, and
 // how much further out of order than declared each is in its partition.
 func (tr *trial) fill(topic string, n int, millis int64) (events []event, excess map[event]int64) {
-	partitions, pace := len(tr.topic(topic)), anyOf[int64](tr, 2, 6, 20)
+	partitions, pace := len(tr.topics.Topic(topic).Partitions), anyOf[int64](tr, 2, 6, 20)
 	latest, excess := slices.Repeat([]int64{millis}, partitions), map[event]int64{}
 	for i := range n {
 		if millis += tr.Int64N(pace); tr.IntN(40) == 0 {
@@ -162,7 +162,7 @@ func (tr *trial) fill(topic string, n int, millis int64) (events []event, excess
 
 // end sees to it that the watermark passes all that a topic holds. Behind a shuffle one partition can lead the idle rest.
 func (tr *trial) end(topic string) {
-	for partition := range tr.topic(topic) {
+	for partition := range tr.topics.Topic(topic).Partitions {
 		if !tr.wallClock && (partition == 0 || tr.shuffles[topic] == 0) {
 			tr.sendTo(topic, partition, "end/1000000/", "end/1000000/")
 		}

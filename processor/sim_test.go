@@ -13,12 +13,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/caddis-go/caddis/internal/cache"
-	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/internal/layout"
-	"github.com/caddis-go/caddis/internal/store"
-	"github.com/caddis-go/caddis/offsets"
+	"github.com/caddis-go/caddis/processor/internal/offline"
 	"github.com/caddis-go/caddis/processor/internal/task"
 )
 
@@ -30,31 +27,15 @@ type simConfig struct {
 	epoch, record int // limits, in bytes
 }
 
-// A sim runs all key groups of a graph on real tasks, caches and a store. It plays the engine, the broker and the wall
-// clock, on one goroutine.
+// A sim runs all key groups of a graph. It plays the engine, the broker and the wall clock, on one goroutine.
 type sim struct {
+	bed
 	simConfig
 	t       *testing.T
-	program *task.Program
-	store   *store.Store
-	pool    *cache.Pool
-	groups  []*simGroup
-	hasher  *kafka.Hasher
-
 	now     int64
-	topics  map[string][][]*kgo.Record // what has been committed, by partition
 	stalled func(*task.Source) bool
 
 	commits, late, largestEpoch int
-}
-
-type simGroup struct {
-	number          int
-	task            *task.Task
-	cache           *cache.Cache
-	sealed, applied []*task.Epoch
-	probes          []task.Probe
-	changelog       map[string][]byte // compacted
 }
 
 // simStart is where the wall clock begins, long after the times of most test records.
@@ -63,83 +44,18 @@ var simStart = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli()
 func newSim(t *testing.T, g *Graph, config simConfig) *sim {
 	t.Helper()
 	config.keyGroups, config.cache, config.epoch = cmp.Or(config.keyGroups, 1), cmp.Or(config.cache, 8<<20), cmp.Or(config.epoch, 1<<20)
-	s := &sim{simConfig: config, t: t, hasher: kafka.NewHasher(), now: simStart, topics: map[string][][]*kgo.Record{}}
-	var err error
-	s.pool, err = cache.NewPool(config.cache)
-	s.must(err)
-	s.store, err = store.Open(store.Options{Dir: t.TempDir(), Memory: 8 << 20})
-	s.must(err)
-	for number := range config.keyGroups {
-		s.groups = append(s.groups, &simGroup{number: number, changelog: map[string][]byte{}})
-	}
-	t.Cleanup(func() {
-		for _, group := range s.groups {
-			group.close()
-		}
-		s.must(s.pool.Close())
-		s.must(s.store.Close())
+	s := &sim{simConfig: config, t: t, now: simStart}
+	s.bed = bed{tb: t, memory: 8 << 20, host: offline.Host{
+		KeyGroups: int32(config.keyGroups), Limits: keyed.Limits{Entry: 1 << 20, Record: cmp.Or(config.record, 64<<20)}, EpochSize: config.epoch,
+		Partitions: func(topic string) int32 { return int32(cmp.Or(s.partitions[topic], s.keyGroups)) },
+		Now:        func() time.Time { return time.UnixMilli(s.now) },
+	}}
+	s.lay(config.cache, func(epoch *task.Epoch) {
+		s.commits, s.late, s.largestEpoch = s.commits+1, s.late+int(epoch.Counts.Late), max(s.largestEpoch, epoch.Size())
+		s.topics.Publish(epoch, s.host.Program.Outputs, s.host.Now())
 	})
 	s.must(s.deploy(g))
 	return s
-}
-
-func (s *sim) must(err error) {
-	if err != nil {
-		s.t.Helper()
-		s.t.Fatal(err)
-	}
-}
-
-// deploy drops all that is not committed, and goes on with another graph.
-func (s *sim) deploy(g *Graph) (err error) {
-	if s.program, err = g.compile(); err != nil {
-		return err
-	}
-	for _, group := range s.groups {
-		if err := s.open(group); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (g *simGroup) close() {
-	if g.task != nil {
-		g.task.Close()
-	}
-	if g.cache != nil {
-		g.cache.Close()
-	}
-	g.task, g.cache, g.sealed, g.applied, g.probes = nil, nil, nil, nil, nil
-}
-
-// open starts a key group from what it has committed.
-func (s *sim) open(g *simGroup) (err error) {
-	g.close()
-	entries := s.store.KeyGroup(int32(g.number))
-	g.cache = cache.New(s.pool, entries, entries.Checkpoint().Offset == 0, layout.IsElement)
-	config := task.Config{
-		Context: s.t.Context(), KeyGroup: int32(g.number), Position: offsets.Position{KeyGroups: int32(s.keyGroups)}, Cache: g.cache,
-		Limits: keyed.Limits{Entry: 1 << 20, Record: cmp.Or(s.record, 64<<20)}, OutputLimits: slices.Repeat([]int{1 << 20}, len(s.program.Outputs)),
-		Now: func() time.Time { return time.UnixMilli(s.now) },
-	}
-	if stored := g.changelog[layout.PositionKey]; stored != nil {
-		config.Position, err = offsets.ParsePosition(stored[1:])
-		s.must(err)
-	}
-	for i, input := range s.program.Inputs {
-		for p := int32(g.number); int(p) < len(s.topic(input.Topic)); p += int32(s.keyGroups) {
-			resumed := config.Position.Find(input.Topic, p) != nil
-			config.Reading = append(config.Reading, task.Partition{Input: i, Number: p, Resumed: resumed})
-			if !resumed {
-				config.Position.Inputs = append(config.Position.Inputs, offsets.Input{Topic: input.Topic, Partition: p})
-			}
-		}
-	}
-	if g.task, err = task.New(s.program, config); err != nil {
-		return err
-	}
-	return g.task.Open()
 }
 
 // restart loses every store, and restores it from the changelog.
@@ -149,41 +65,29 @@ func (s *sim) restart() {
 	}
 }
 
-func (s *sim) restore(g *simGroup) {
-	g.close()
-	entries := s.store.KeyGroup(int32(g.number))
-	reached := entries.Checkpoint()
-	s.must(entries.Drop())
-	var restored store.Changes
-	for _, key := range slices.Sorted(maps.Keys(g.changelog)) {
-		restored.Add([]byte(key), g.changelog[key])
-	}
-	if restored.Len() > 0 {
-		s.must(entries.Apply(&restored, reached))
-	}
-	s.must(s.open(g))
-}
-
-func (s *sim) topic(name string) [][]*kgo.Record {
-	if s.topics[name] == nil {
-		s.topics[name] = make([][]*kgo.Record, cmp.Or(s.partitions[name], s.keyGroups))
-	}
-	return s.topics[name]
+// addPartition grows a topic, which key groups notice when they next start.
+func (s *sim) addPartition(name string) {
+	topic := s.topics.Topic(name)
+	topic.Partitions = append(topic.Partitions, offline.Partition{})
+	s.partitions = maps.Collect(maps.All(s.partitions))
+	s.partitions[name] = len(topic.Partitions)
 }
 
 // home returns the partition of a topic that a key belongs in.
-func (s *sim) home(topic, key string) int {
-	return s.hasher.Partition([]byte(key), len(s.topic(topic)))
-}
+func (s *sim) home(topic, key string) int { return int(s.topics.Home(topic, []byte(key), 0)) }
 
 func (s *sim) write(topic string, partition int, r *kgo.Record) {
-	log := &s.topic(topic)[partition]
-	r.Topic, r.Partition, r.Offset = topic, int32(partition), int64(len(*log))
-	*log = append(*log, r)
+	r.Topic, r.Partition = topic, int32(partition)
+	s.topics.Write(r)
 }
 
 // records returns all that a topic holds, partition by partition.
-func (s *sim) records(topic string) []*kgo.Record { return slices.Concat(s.topic(topic)...) }
+func (s *sim) records(topic string) (records []*kgo.Record) {
+	for _, p := range s.topics.Topic(topic).Partitions {
+		records = append(records, p.Records...)
+	}
+	return records
+}
 
 func (s *sim) values(topic string) (values []string) {
 	for _, r := range s.records(topic) {
@@ -219,11 +123,7 @@ func listSurplus(surplus map[string]int) string {
 func (s *sim) expectNoState() {
 	s.t.Helper()
 	for _, g := range s.groups {
-		stored := map[string][]byte{}
-		s.must(s.store.KeyGroup(int32(g.number)).Scan(nil, nil, func(key, value []byte) bool {
-			stored[string(key)] = bytes.Clone(value)
-			return true
-		}))
+		stored := s.entries(g)
 		if !maps.EqualFunc(stored, g.changelog, bytes.Equal) {
 			s.t.Fatalf("the store's %d entries differ from the changelog's %d", len(stored), len(g.changelog))
 		}
@@ -248,81 +148,42 @@ func (s *sim) unread(source *task.Source) []*kgo.Record {
 	if s.stalled != nil && s.stalled(source) {
 		return nil
 	}
-	return s.topic(source.Topic)[source.Partition][source.Offset:]
+	return s.topics.Of(source).Records[source.Offset:]
 }
 
 // tend does what is due. Probes are answered only at the next call, since in the engine too things happen in between.
-func (s *sim) tend(g *simGroup, interrupt *atomic.Bool) error {
+func (s *sim) tend(g *bedGroup, interrupt *atomic.Bool) error {
 	for _, probe := range g.probes {
-		g.task.Answer(probe, int64(len(s.topic(probe.Source.Topic)[probe.Source.Partition])))
+		g.Task.Answer(probe, int64(len(s.topics.Of(probe.Source).Records)))
 	}
-	if g.probes = nil; g.task.Alarm() > s.now {
+	if g.probes = nil; g.Task.Alarm() > s.now {
 		return nil
 	}
-	err := g.task.Tend(s.epoch, interrupt)
-	g.probes = g.task.Probes()
+	err := g.Task.Tend(s.epoch, interrupt)
+	g.probes = g.Task.Probes()
 	return err
 }
 
-func (s *sim) seal(g *simGroup) {
-	if g.task.Pending() {
-		epoch, err := g.task.Seal(s.epoch)
-		s.must(err)
-		g.sealed, s.largestEpoch = append(g.sealed, epoch), max(s.largestEpoch, epoch.Size())
+func (s *sim) seal(g *bedGroup) {
+	if g.Task.Pending() {
+		s.must(g.Seal())
 	}
 }
 
-// commit commits the oldest sealed epoch, if there is one, and writes it to the store.
-func (s *sim) commit(g *simGroup) {
-	if len(g.sealed) == 0 {
-		return
-	}
-	epoch := g.sealed[0]
-	g.sealed, g.applied, s.commits, s.late = g.sealed[1:], append(g.applied, epoch), s.commits+1, s.late+int(epoch.Counts.Late)
-	s.must(s.store.KeyGroup(int32(g.number)).Apply(epoch.Entries, store.Checkpoint{Offset: epoch.Position.Epoch}))
-	for key, value := range epoch.Changes {
-		if g.changelog[string(key)] = bytes.Clone(value); value == nil {
-			delete(g.changelog, string(key))
-		}
-	}
-	epoch.Outputs.Each(s.program.Outputs, func() *kgo.Record { return new(kgo.Record) }, func(r *kgo.Record) {
-		partition := g.number
-		if r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value); r.Key != nil {
-			partition = s.home(r.Topic, string(r.Key))
-		}
-		s.write(r.Topic, partition, r)
-	})
-	for output, watermark := range epoch.Watermarks {
-		for partition := range s.keyGroups {
-			value := watermark.Append(layout.AppendShuffled(nil, layout.ShuffledWatermarks, 0))
-			s.write(s.program.Outputs[output], partition, &kgo.Record{Value: value, Timestamp: time.UnixMilli(s.now)})
-		}
-	}
-}
-
-// unpin tells the task of the oldest epoch in the store that it has not heard of.
-func (g *simGroup) unpin() {
-	if len(g.applied) > 0 {
-		g.task.Stored(g.applied[0])
-		g.applied = g.applied[1:]
-	}
-}
-
-func (s *sim) drain(g *simGroup) {
-	for s.seal(g); len(g.sealed)+len(g.applied) > 0; g.unpin() {
-		s.commit(g)
-	}
+func (s *sim) drain(g *bedGroup) {
+	s.seal(g)
+	s.must(g.Drain())
 }
 
 // work gives a key group one turn at everything. What comes before a failure commits.
-func (s *sim) work(g *simGroup) error {
+func (s *sim) work(g *bedGroup) error {
 	defer s.drain(g)
 	if err := s.tend(g, new(atomic.Bool)); err != nil {
 		return err
 	}
-	for _, source := range g.task.Sources() {
-		if records := s.unread(source); len(records) > 0 && !g.task.Full(s.epoch) {
-			if _, err := g.task.Handle(source, records, s.epoch, new(atomic.Bool)); err != nil {
+	for _, source := range g.Task.Sources() {
+		if records := s.unread(source); len(records) > 0 && !g.Task.Full(s.epoch) {
+			if _, err := g.Task.Handle(source, records, s.epoch, new(atomic.Bool)); err != nil {
 				return err
 			}
 		}
@@ -330,9 +191,9 @@ func (s *sim) work(g *simGroup) error {
 	return nil
 }
 
-func (s *sim) busy(g *simGroup) bool {
-	return g.task.Pending() || g.task.Alarm() <= s.now || len(g.probes)+len(g.sealed)+len(g.applied) > 0 ||
-		slices.ContainsFunc(g.task.Sources(), func(source *task.Source) bool { return len(s.unread(source)) > 0 })
+func (s *sim) busy(g *bedGroup) bool {
+	return g.Task.Pending() || g.Task.Alarm() <= s.now || len(g.probes)+len(g.Sealed)+len(g.Applied) > 0 ||
+		slices.ContainsFunc(g.Task.Sources(), func(source *task.Source) bool { return len(s.unread(source)) > 0 })
 }
 
 // try does all that there is to do while the wall clock moves on by d, up to the first failure.
@@ -348,7 +209,7 @@ func (s *sim) try(d time.Duration) error {
 				}
 				worked = true
 			}
-			next = min(next, g.task.Alarm())
+			next = min(next, g.Task.Alarm())
 		}
 		if !worked && s.now == end {
 			return nil
@@ -380,27 +241,27 @@ func (s *sim) storm(random *rand.Rand, steps int) {
 		s.now += random.Int64N(60)
 		var interrupt atomic.Bool
 		interrupt.Store(random.IntN(4) == 0)
-		switch dice, sources := random.IntN(100), g.task.Sources(); {
-		case dice < sealing || g.task.Full(s.epoch):
+		switch dice, sources := random.IntN(100), g.Task.Sources(); {
+		case dice < sealing || g.Task.Full(s.epoch):
 			s.seal(g)
 		case dice < 40:
-			s.commit(g)
+			s.must(g.Commit())
 		case dice < 50:
-			g.unpin()
+			g.Unpin()
 		case dice < 60:
 			s.must(s.tend(g, &interrupt))
 		case dice < 62:
-			s.must(s.open(g))
+			s.must(g.open())
 		case dice == 62 && random.IntN(3) == 0:
 			s.restore(g)
 		case len(sources) > 0:
 			source := sources[random.IntN(len(sources))]
 			if records := s.unread(source); len(records) > 0 {
-				_, err := g.task.Handle(source, records[:min(len(records), 1+random.IntN(batch))], s.epoch, &interrupt)
+				_, err := g.Task.Handle(source, records[:min(len(records), 1+random.IntN(batch))], s.epoch, &interrupt)
 				s.must(err)
 			}
 		}
-		if len(g.sealed)+len(g.applied) > 3 {
+		if len(g.Sealed)+len(g.Applied) > 3 {
 			s.drain(g)
 		}
 	}

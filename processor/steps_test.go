@@ -188,7 +188,7 @@ func TestContextShowsTheRecord(t *testing.T) {
 			c.SetHeader("mine", buffer)
 			clear(buffer)
 		}
-		return fmt.Sprint(c.Origin(), c.Time().UnixMilli(), all, string(last), ok, c.Context() == t.Context()), nil
+		return fmt.Sprint(c.Origin(), c.Time().UnixMilli(), all, string(last), ok, c.Context() == c.task.Context()), nil
 	}).To(textTopic("out"))
 
 	r := newRig(t, g, rigConfig{})

@@ -196,8 +196,8 @@ func TestAnIdleAppStopsCommitting(t *testing.T) {
 		t.Errorf("%d commits in an hour without input", s.commits-commits)
 	}
 	for _, group := range s.groups {
-		if alarm := group.task.Alarm(); alarm != task.Never {
-			t.Errorf("key group %d wants to wake at %d", group.number, alarm)
+		if alarm := group.Task.Alarm(); alarm != task.Never {
+			t.Errorf("key group %d wants to wake at %d", group.Number, alarm)
 		}
 	}
 }

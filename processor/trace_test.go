@@ -75,3 +75,10 @@ func TestTraceHeadersPassFromInputToOutput(t *testing.T) {
 		t.Errorf("saw %d of %d outputs, and Run returned %v", seen, inputs*len(outputs), err)
 	}
 }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}

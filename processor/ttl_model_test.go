@@ -228,7 +228,7 @@ func (o *ttlOracle) run(config rigConfig) {
 			before[r.source("in").Offset] = o.model
 		}
 		o.model = maps.Clone(before[r.source("in").Offset])
-		for _, chore := range []func(){r.seal, r.commit, r.commit, r.unpin, r.unpin, func() { r.tendOnce() }} {
+		for _, chore := range []func(){r.seal, r.commit, r.commit, r.Unpin, r.Unpin, func() { r.tendOnce() }} {
 			if o.IntN(4) == 0 {
 				chore()
 			}

@@ -230,7 +230,7 @@ func TestEndlessNewKeysLevelOff(t *testing.T) {
 			var r ttlRig
 			From(g, textTopic("in")).Process(op, func(c textContext, v string) error {
 				value.Put(c, v)
-				if list.Append(c, make([]int16, load.entries)...); r.cache.Full() {
+				if list.Append(c, make([]int16, load.entries)...); r.Cache.Full() {
 					return errors.New("the cache has grown to its limit")
 				}
 				return nil

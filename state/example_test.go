@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/caddis-go/caddis/processor"
+	"github.com/caddis-go/caddis/processor/processortest"
 	"github.com/caddis-go/caddis/state"
 	"github.com/caddis-go/caddis/state/codec"
 )
@@ -30,7 +31,15 @@ func ExampleValue() {
 	})
 	out.To(results)
 
-	run(g, 3, "front=open", "front=open", "back=open", "front=shut")
+	d := processortest.New(nil, g, processortest.Config{})
+	defer d.Close()
+	processortest.Send(d, texts, "front", "open")
+	processortest.Send(d, texts, "front", "open")
+	processortest.Send(d, texts, "back", "open")
+	processortest.Send(d, texts, "front", "shut")
+	for _, r := range processortest.Read(d, results) {
+		fmt.Println(r)
+	}
 	// Output:
 	// front: open
 	// back: open
@@ -53,7 +62,16 @@ func ExampleList() {
 	})
 	out.To(results)
 
-	run(g, 2, "ann=tea", "ann=milk", "ann=checkout", "ann=jam", "ann=checkout")
+	d := processortest.New(nil, g, processortest.Config{})
+	defer d.Close()
+	processortest.Send(d, texts, "ann", "tea")
+	processortest.Send(d, texts, "ann", "milk")
+	processortest.Send(d, texts, "ann", "checkout")
+	processortest.Send(d, texts, "ann", "jam")
+	processortest.Send(d, texts, "ann", "checkout")
+	for _, r := range processortest.Read(d, results) {
+		fmt.Println(r)
+	}
 	// Output:
 	// ann: tea, milk
 	// ann: jam
@@ -76,7 +94,15 @@ func ExampleMap() {
 	})
 	out.To(results)
 
-	run(g, 2, "kiosk=tea", "kiosk=jam", "kiosk=tea", "kiosk=report")
+	d := processortest.New(nil, g, processortest.Config{})
+	defer d.Close()
+	processortest.Send(d, texts, "kiosk", "tea")
+	processortest.Send(d, texts, "kiosk", "jam")
+	processortest.Send(d, texts, "kiosk", "tea")
+	processortest.Send(d, texts, "kiosk", "report")
+	for _, r := range processortest.Read(d, results) {
+		fmt.Println(r)
+	}
 	// Output:
 	// kiosk: 1 jam
 	// kiosk: 2 tea
@@ -93,7 +119,14 @@ func ExampleReducing() {
 	})
 	out.To(results)
 
-	run(g, 3, "vase=10", "vase=8", "vase=12")
+	d := processortest.New(nil, g, processortest.Config{})
+	defer d.Close()
+	processortest.Send(d, numbers, "vase", 10)
+	processortest.Send(d, numbers, "vase", 8)
+	processortest.Send(d, numbers, "vase", 12)
+	for _, r := range processortest.Read(d, results) {
+		fmt.Println(r)
+	}
 	// Output:
 	// vase: stands at 10
 	// vase: stands at 10
@@ -116,7 +149,13 @@ func ExampleAggregating() {
 	})
 	out.To(results)
 
-	run(g, 2, "cafe=5", "cafe=4")
+	d := processortest.New(nil, g, processortest.Config{})
+	defer d.Close()
+	processortest.Send(d, numbers, "cafe", 5)
+	processortest.Send(d, numbers, "cafe", 4)
+	for _, r := range processortest.Read(d, results) {
+		fmt.Println(r)
+	}
 	// Output:
 	// cafe: 5 stars
 	// cafe: 4.5 stars
