@@ -211,7 +211,7 @@ func TestBadRecordStopsTheAppUntilItIsSkipped(t *testing.T) {
 			j.feed()
 			for range 2 {
 				err := j.start().stops(cause,
-					fmt.Sprintf("--reset-offsets --execute --group %s --topic %s:%d --to-offset %d", j.name, j.in, bad.Partition, bad.Offset+1)).err
+					fmt.Sprintf("caddis skip --app %s --topic %s --partition %d --offset %d", j.name, j.in, bad.Partition, bad.Offset)).err
 				failed, ok := errors.AsType[*processor.RecordError](err)
 				if !ok || failed.Topic != j.in || failed.Partition != bad.Partition || failed.Offset != bad.Offset {
 					t.Fatalf("the error is not a RecordError for partition %d, offset %d", bad.Partition, bad.Offset)

@@ -62,7 +62,7 @@ func (t *Task) deadLetter(failed *RecordError) error {
 	}
 	t.Counts.DeadLetters++
 	t.Counts.Inputs[source.Index]++
-	source.Offset, t.changed = record.Offset+1, true
+	source.Offset, t.changed = source.Offset+1, true
 	t.keep()
 	t.warnOfDeadLetter(failed)
 	return nil

@@ -80,8 +80,8 @@ func (t *Task) failure() error {
 	if coding.IsTemporary(cause) {
 		t.retry().failures++
 	}
-	if r := t.Record; r != nil {
-		return &RecordError{t.source.Topic, t.source.Partition, r.Offset, cause, t.program.Name}
+	if t.Record != nil {
+		return &RecordError{t.source.Topic, t.source.Partition, t.source.Offset, cause, t.program.Name}
 	}
 	return fmt.Errorf("timer of key %.200q for %s in key group %d: %w; nothing is lost, and a restart tries it again",
 		t.Scope.Key, time.UnixMilli(t.Millis).UTC().Format(time.RFC3339Nano), t.config.KeyGroup, cause)
