@@ -34,10 +34,12 @@ func (in *input) ready() bool { return len(in.records) > 0 || in.err != nil }
 type inputs struct {
 	stages [][]*input
 	turn   int
+	finish func() // ends the term
 }
 
 func (s *inputs) open(t *term) error {
 	g, sources := t.group, t.task.Sources()
+	s.finish = t.finish
 	for _, source := range sources {
 		in := &input{Source: source}
 		if len(sources) > 1 && (source.IsTable() || source.HasEventTime()) {
@@ -76,6 +78,10 @@ func (s *inputs) lag() (lag int64) {
 func (s *inputs) next() *input {
 	for range s.stages {
 		s.turn = (s.turn + 1) % len(s.stages)
+		if slices.ContainsFunc(s.stages[s.turn], (*input).Exhausted) {
+			s.finish()
+			return nil
+		}
 		if in := choose(s.stages[s.turn]); in != nil {
 			return in
 		}

@@ -41,6 +41,12 @@ func (g *keyGroup) locateInputs(
 			position.Inputs, moved = append(position.Inputs, offsets.Input{Topic: topic.Name, TopicID: topic.ID, Partition: -1}), true
 		}
 	}
+	for i := range position.Carried {
+		skipped, err := g.locateCarry(ctx, t, &position.Carried[i])
+		if moved = moved || skipped; err != nil {
+			return false, err
+		}
+	}
 	return moved, g.checkDroppedShuffles(ctx, position.Inputs)
 }
 
@@ -74,23 +80,26 @@ func (g *keyGroup) checkDroppedShuffles(ctx context.Context, inputs []offsets.In
 		if !strings.HasPrefix(in.Topic, task.ShuffleTopic(g.program.Name, "")) || slices.Contains(g.shuffleTopics(), in.Topic) {
 			continue
 		}
-		m, err := g.admin.Describe(ctx, in.Topic)
+		unread, err := g.hasUnread(ctx, in)
 		if err != nil {
 			return err
 		}
-		if m.Topics[in.Topic].ID != in.TopicID {
-			continue
-		}
-		end, err := g.admin.Offset(ctx, in.Topic, in.Partition, kafka.HighWatermark)
-		if err != nil {
-			return err
-		}
-		if in.Offset < end {
+		if unread {
 			return kafka.Fatalf("this graph has no shuffle for the topic %q, whose partition %d has not been read to its end; pause "+
 				"the input and run the graph that has it until its lag is zero, or delete the topic to drop what is in it", in.Topic, in.Partition)
 		}
 	}
 	return nil
+}
+
+// hasUnread reports whether a partition that the graph does not read still exists, and goes on past the position.
+func (g *keyGroup) hasUnread(ctx context.Context, in offsets.Input) (bool, error) {
+	m, err := g.admin.Describe(ctx, in.Topic)
+	if err != nil || m.Topics[in.Topic].ID != in.TopicID {
+		return false, err
+	}
+	end, err := g.admin.Offset(ctx, in.Topic, in.Partition, kafka.HighWatermark)
+	return in.Offset < end, err
 }
 
 // firstOffset returns where to start in a partition that has never been read. That of a shuffle or a table, and one that was

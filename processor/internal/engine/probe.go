@@ -8,9 +8,8 @@ import (
 
 // An answer is where a quiet partition ends.
 type answer struct {
-	probe    task.Probe
-	progress [2]int64 // when it was asked for
-	end      int64
+	probe task.Probe
+	end   int64
 }
 
 // probe asks for the ends of quiet partitions, without holding up the worker. Records of an open transaction count as
@@ -20,16 +19,11 @@ func (t *term) probe(probes []task.Probe) {
 		return
 	}
 	t.probing = true
-	asked := make([]answer, len(probes))
-	for i, p := range probes {
-		asked[i] = answer{probe: p, progress: progress(p.Source)}
-	}
 	t.group.handlers.Go(func() {
 		var answers []answer
-		for _, a := range asked {
-			var err error
-			if a.end, err = t.group.admin.Offset(t.ctx, a.probe.Source.Topic, a.probe.Source.Partition, kafka.HighWatermark); err == nil {
-				answers = append(answers, a)
+		for _, p := range probes {
+			if end, err := t.group.admin.Offset(t.ctx, p.Source.Topic, p.Source.Partition, kafka.HighWatermark); err == nil {
+				answers = append(answers, answer{p, end})
 			}
 		}
 		t.answers <- answers
@@ -37,8 +31,7 @@ func (t *term) probe(probes []task.Probe) {
 	})
 }
 
-// takeAnswers passes on each answer once its partition has been read that far, since one with a steady flow of records
-// that have no event time may never be at its end.
+// takeAnswers passes on each answer until the task has settled it.
 func (t *term) takeAnswers() {
 	var fresh []answer
 	select {
@@ -53,14 +46,9 @@ func (t *term) takeAnswers() {
 					in.answer = &a
 				}
 			}
-			if a := in.answer; a != nil && in.Offset >= a.end {
-				if in.answer = nil; a.progress == progress(in.Source) {
-					t.task.Answer(a.probe, a.end)
-				}
+			if a := in.answer; a != nil && t.task.Answer(a.probe, a.end) {
+				in.answer = nil
 			}
 		}
 	}
 }
-
-// progress changes with each record that moves a partition's time, which shows that it was not idle after all.
-func progress(s *task.Source) [2]int64 { return [2]int64{s.Watermark, s.Leap} }

@@ -118,7 +118,7 @@ func (g *keyGroup) restoredPosition(t *topology, mirrors []offsets.Mirror) (offs
 		position = *record.Position
 	}
 	if position.KeyGroups != t.keyGroups() {
-		return position, changelogResized(t.changelog, position.KeyGroups)
+		return position, g.changelogResized(t.changelog, position.KeyGroups)
 	}
 	for _, mirror := range mirrors {
 		switch stamp := mirror.Stamp; {

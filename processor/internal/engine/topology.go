@@ -104,9 +104,7 @@ func (e *Engine) survey(ctx context.Context) (*topology, error) {
 	for _, input := range e.program.Inputs {
 		t.inputs = append(t.inputs, m.Topics[input.Topic])
 		if n := m.Topics[input.Topic].Partitions; input.Keyed && !input.Shuffled && n != t.keyGroups() {
-			return nil, kafka.Fatalf("the input %q has %d partitions, but the changelog %q has %d, so keys would be parted from "+
-				"their state; Shuffle it first, feed the app from a topic with %[4]d partitions or, if it has no state yet, delete the changelog",
-				input.Topic, n, name, t.keyGroups())
+			return nil, e.inputResized(m.Topics[input.Topic], t.changelog)
 		}
 	}
 	for _, broadcast := range e.program.Broadcasts {
@@ -137,7 +135,7 @@ func (e *Engine) resurvey(ctx context.Context) error {
 	case now.changelog.ID != was.changelog.ID:
 		return e.changelogLost()
 	case now.keyGroups() != was.keyGroups():
-		return changelogResized(now.changelog, was.keyGroups())
+		return e.changelogResized(now.changelog, was.keyGroups())
 	}
 	for i, topic := range now.broadcasts {
 		if topic.ID != was.broadcasts[i].ID {
@@ -189,11 +187,6 @@ func sameLimits(a, b map[string]kafka.Settings) bool {
 	return maps.EqualFunc(a, b, func(a, b kafka.Settings) bool { return a.MaxBatchSize() == b.MaxBatchSize() })
 }
 
-func changelogResized(topic kafka.Topic, keyGroups int32) error {
-	return kafka.Fatalf("the changelog %q has %d partitions, but its state was written for %d, and keys cannot move between them; %s",
-		topic.Name, topic.Partitions, keyGroups, startAnew)
-}
-
 // watch notices changes to the app's topics.
 func (e *Engine) watch(ctx context.Context) error {
 	for kafka.Sleep(ctx, watchInterval) {
@@ -204,6 +197,9 @@ func (e *Engine) watch(ctx context.Context) error {
 		e.roster.eachTerm(func(t *term) {
 			if err == nil { // during a deploy, an instance with the graph before may still be sending
 				err = t.group.checkDroppedShuffles(look, t.began)
+			}
+			if err == nil {
+				err = t.group.checkLeftInputs(look, t.began)
 			}
 		})
 		cancel()

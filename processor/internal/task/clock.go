@@ -71,12 +71,14 @@ func (t *Task) EventTime() int64 {
 
 // Watermark implements keyed.Clock.
 func (t *Task) Watermark(op *keyed.Owner) int64 {
-	return max(t.stages[op.Stage].reached-op.Delay, t.before(op).Watermark)
+	watermark, _ := t.before(op)
+	return max(t.stages[op.Stage].reached-op.Delay, watermark)
 }
 
 // Closed returns the time up to which an operator's windows take no more records.
 func (t *Task) Closed(op *keyed.Owner) int64 {
-	return max(t.Watermark(op)-op.Lateness, t.before(op).Closed)
+	watermark, closed := t.before(op)
+	return max(max(t.stages[op.Stage].reached-op.Delay, watermark)-op.Lateness, closed)
 }
 
 // LatestTime returns the time for what an operator emits on behalf of several records: that of the last one in its stage

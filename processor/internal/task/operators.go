@@ -12,12 +12,16 @@ import (
 
 var untimed = offsets.Operator{Watermark: NoWatermark, Closed: NoWatermark}
 
-// before returns an operator's time when the task began.
-func (t *Task) before(op *keyed.Owner) *offsets.Operator {
-	if op.Index < len(t.operators) {
-		return &t.operators[op.Index]
+// before returns an operator's time when the task began; while its handler runs, that for the current key.
+func (t *Task) before(op *keyed.Owner) (watermark, closed int64) {
+	if op.Index >= len(t.operators) {
+		return NoWatermark, NoWatermark
 	}
-	return &untimed
+	start := &t.operators[op.Index]
+	if op.Index < len(t.inherited) && t.Scope.Owner == op && t.Scope.Key != nil {
+		return t.inherited.raise(op.Index, t.hasher, t.Scope.Key, start.Watermark, start.Closed)
+	}
+	return start.Watermark, start.Closed
 }
 
 func (t *Task) loadOperators() {
@@ -25,13 +29,23 @@ func (t *Task) loadOperators() {
 		for len(t.operators) <= op.Index {
 			t.operators = append(t.operators, untimed)
 		}
-		t.operators[op.Index] = *t.positionOf(op)
+		stored := t.positionOf(op)
+		if op.Unkeyed {
+			stored.Inherited = nil
+		}
+		t.operators[op.Index] = *stored
+		t.inherited.set(op.Index, stored.Inherited)
 	}
 }
 
 func (t *Task) saveOperators() {
 	for _, op := range t.program.Timed {
-		*t.positionOf(op) = offsets.Operator{Name: op.Name, Watermark: t.Watermark(op), Closed: t.Closed(op)}
+		stored := t.positionOf(op)
+		stored.Watermark, stored.Closed = t.Watermark(op), t.Closed(op)
+		stored.Inherited = slices.DeleteFunc(stored.Inherited, func(h offsets.Inherited) bool { return !stored.Ahead(h) })
+		if len(stored.Inherited) == 0 {
+			t.inherited.set(op.Index, nil)
+		}
 	}
 }
 

@@ -28,6 +28,8 @@ type agenda struct {
 }
 
 func (t *Task) openStages() {
+	t.markInputs()
+	t.openCarries()
 	now, fronts := t.WallTime(), map[int]*int64{}
 	for _, plan := range t.program.Stages {
 		if fronts[plan.Timeline] == nil {
@@ -151,7 +153,10 @@ func (t *Task) Tend(limit int, interrupt *atomic.Bool) error {
 	}
 	// Looking for expired entries must outpace the records that write them.
 	const leastQuota, quotaPerRecord = 2048, 4
-	if err := t.Scope.Expire(max(leastQuota, quotaPerRecord*t.handled), limit); err != nil {
+	inherited := t.inherited
+	t.inherited = nil // a pass goes by one time for all keys
+	err := t.Scope.Expire(max(leastQuota, quotaPerRecord*t.handled), limit)
+	if t.inherited = inherited; err != nil {
 		return err
 	}
 	t.handled = 0
@@ -168,6 +173,7 @@ func (t *Task) fireByWallClock(p pause) {
 		}
 		// In event time, what such a timer emits is just in time.
 		millis := due.Millis
+		t.Scope.Owner, t.Scope.Key = a.owner, due.Key
 		if watermark := t.Watermark(a.owner); watermark > NoWatermark {
 			millis = watermark + 1
 		}

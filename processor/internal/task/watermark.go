@@ -11,6 +11,10 @@ func (t *Task) Observe(millis int64) { t.observed = millis }
 // advance moves a source's watermark for a record. One with a wild time must not make all that follow late: a time in
 // the future is ignored, and a leap has to be confirmed by the next record.
 func (t *Task) advance(s *Source, millis int64) {
+	if s.carry != nil { // its records are from several partitions, one after the other
+		s.stage.latest = min(millis, t.RecentWallTime()+clockSkew)
+		return
+	}
 	wasAhead := s.ahead
 	if s.ahead = t.wall.farAhead(millis); s.ahead {
 		t.warnOfFuture(s, millis)
@@ -62,13 +66,17 @@ func (t *Task) warnOfFuture(s *Source, millis int64) {
 type Probe struct {
 	Source    *Source
 	watermark int64
+	progress  [2]int64 // of the source, when the question was asked
 }
+
+// progress changes with each record that moves a partition's time, which shows that it was not idle after all.
+func (s *Source) progress() [2]int64 { return [2]int64{s.Watermark, s.Leap} }
 
 // probeDue returns when to ask, by the wall clock.
 func (s *Source) probeDue() int64 {
 	const longestInterval = 1000
 	timing := s.input.Timing
-	if timing == nil || !timing.WallClock && s.idleWatermark() <= s.Watermark {
+	if timing == nil || s.carry != nil || !timing.WallClock && s.idleWatermark() <= s.Watermark {
 		return Never
 	}
 	return max(s.heardAt+timing.IdleAfter, s.probedAt+min(timing.IdleAfter, longestInterval))
@@ -96,19 +104,26 @@ func (t *Task) Probes() (probes []Probe) {
 			if timing := s.input.Timing; timing.WallClock {
 				watermark = max(watermark, s.probedAt-timing.IdleAfter-timing.Disorder)
 			}
-			probes = append(probes, Probe{s, watermark})
+			probes = append(probes, Probe{s, watermark, s.progress()})
 		}
 	}
 	return probes
 }
 
-// Answer gives the end that the partition had at some time after the probe was returned.
-func (t *Task) Answer(p Probe, end int64) {
-	if s := p.Source; s.Offset >= end && p.watermark > s.Watermark {
+// Answer gives the end that the partition had at some time after the probe was returned. It reports false until the partition
+// has been read that far, and can then be given again: one with a steady flow of records that have no event time is idle, but
+// may never be at its end.
+func (t *Task) Answer(p Probe, end int64) (settled bool) {
+	s := p.Source
+	if s.Offset < end {
+		return false
+	}
+	if s.progress() == p.progress && p.watermark > s.Watermark {
 		s.raise(p.watermark)
 		if s.Leap <= s.Watermark {
 			s.Leap = NoWatermark
 		}
 		t.changed = true
 	}
+	return true
 }
