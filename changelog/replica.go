@@ -167,7 +167,7 @@ func (r *Replica) fetchFailed(ctx context.Context, cause error) error {
 		return fmt.Errorf("reading the changelog %q: %w", r.log.name, kafka.Fatal(cause))
 	case errors.Is(cause, kerr.OffsetOutOfRange) && r.read.Offset == 0:
 		return kafka.Fatalf("the start of the changelog %q, partition %d was deleted, and state with it; "+
-			"delete the app's group, changelog and state directories to start anew", r.log.name, r.keyGroup)
+			"stop the app and run caddis savepoint restore, or caddis reset to start anew with empty state", r.log.name, r.keyGroup)
 	case errors.Is(cause, kerr.OffsetOutOfRange) && r.log.exists(ctx): // or this may be the last copy
 		return r.rebuild("the changelog no longer has its offset")
 	}

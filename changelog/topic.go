@@ -15,17 +15,42 @@ const defaultTombstoneRetention = 24 * time.Hour
 
 // Create makes the topic, unless it exists.
 func Create(ctx context.Context, admin *kafka.Admin, name string, keyGroups int32, replicas int) error {
-	return admin.Create(ctx, name, keyGroups, replicas, kafka.Settings{
+	return admin.Create(ctx, name, keyGroups, replicas, Settings())
+}
+
+// Settings returns those that a new changelog gets.
+func Settings() kafka.Settings {
+	return kafka.Settings{
 		"cleanup.policy":      "compact",
 		"delete.retention.ms": strconv.FormatInt(defaultTombstoneRetention.Milliseconds(), 10),
 		// The open segment is never compacted, and a restore reads all of it.
 		"segment.bytes": strconv.Itoa(128 << 20),
-	})
+	}
 }
 
-// Check refuses settings under which the broker would drop committed state.
+// A changelog has this setting while a savepoint is being restored to it. A setting, unlike a record, appears in one step
+// with the topic and goes from all partitions at once, and unlike a group offset it never expires. This one has no effect
+// on a compacted topic.
+const (
+	RestoringSetting = "retention.ms"
+	RestoringValue   = "7378674640"
+)
+
+// Restoring reports whether a changelog holds only a part of a savepoint.
+func Restoring(settings kafka.Settings) bool { return settings[RestoringSetting] == RestoringValue }
+
+// HalfRestored is the error for such a changelog.
+func HalfRestored(name string) error {
+	return kafka.Fatalf("a savepoint is being restored to the changelog %q, or that was interrupted; "+
+		"wait for it, or run caddis savepoint restore again", name)
+}
+
+// Check refuses a changelog that is half restored, or from which the broker would drop committed state.
 func Check(name string, settings kafka.Settings) error {
 	const cure = "kafka-configs.sh --alter --entity-type topics --entity-name %s --add-config %s"
+	if Restoring(settings) {
+		return HalfRestored(name)
+	}
 	if policy := settings["cleanup.policy"]; policy != "compact" {
 		return kafka.Fatalf("the changelog %q has cleanup.policy=%s, under which the broker deletes state; mend it with "+cure,
 			name, policy, name, "cleanup.policy=compact")

@@ -32,9 +32,24 @@ func (o Origin) Append(dst []byte) []byte {
 	return binary.AppendUvarint(binary.AppendUvarint(append(dst, originTag), uint64(o.KeyGroup)), uint64(o.Epoch))
 }
 
-// CutOrigin takes the first origin off a shuffled value, if it has one. A record that a restore has put back has none,
-// and one with watermarks has one for each.
-func CutOrigin(value []byte) (o Origin, rest []byte, ok bool) {
+// SplitOrigins appends the origins of a shuffled value to dst, and returns what follows them. A record with watermarks has
+// one for each. One that a restore has put back has none, and gets the zero Origin, which precedes all epochs.
+func SplitOrigins(dst []Origin, value []byte, keyGroups int) (origins []Origin, bare []byte, err error) {
+	origins = dst
+	for origin, rest, ok := cutOrigin(value); ok; origin, rest, ok = cutOrigin(value) {
+		if int(origin.KeyGroup) >= keyGroups {
+			return nil, nil, errShuffled
+		}
+		origins, value = append(origins, origin), rest
+	}
+	if len(origins) == len(dst) {
+		origins = append(origins, Origin{})
+	}
+	_, _, _, err = ParseShuffled(value)
+	return origins, value, err
+}
+
+func cutOrigin(value []byte) (o Origin, rest []byte, ok bool) {
 	if len(value) == 0 || value[0] != originTag {
 		return Origin{}, value, false
 	}
@@ -55,7 +70,7 @@ func AppendShuffled(dst []byte, cargo Cargo, millis int64) []byte {
 // ParseShuffled takes a shuffled value apart, passing over its origins. The payload is nil for null.
 func ParseShuffled(value []byte) (cargo Cargo, millis int64, payload []byte, err error) {
 	for more := true; more; {
-		_, value, more = CutOrigin(value)
+		_, value, more = cutOrigin(value)
 	}
 	if len(value) == 0 || Cargo(value[0]) < ShuffledValue || Cargo(value[0]) > ShuffledWatermarks {
 		return 0, 0, nil, fmt.Errorf("%w: only Caddis may write to a shuffle topic, and not a newer release than this", errShuffled)

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -91,6 +92,15 @@ func (p *PartWriter) spillInFlight() error {
 	}
 	_, err = file.Write(block)
 	return cmp.Or(err, file.Close())
+}
+
+// DropInFlight forgets the records in flight that have been added.
+func (p *PartWriter) DropInFlight() error {
+	p.inFlight, p.summary.InFlight = nil, 0
+	if err := os.Remove(p.inFlightPath()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // Rest gives the part's memory to others, until more is added.

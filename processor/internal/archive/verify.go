@@ -29,7 +29,7 @@ func (a *Archive) Verify(ctx context.Context, advance func(records int64)) ([]Co
 		advance = func(int64) {}
 	}
 	contents := make([]Contents, a.Manifest.KeyGroups)
-	err := eachKeyGroup(ctx, a.Manifest.KeyGroups, func(ctx context.Context, keyGroup int32) error {
+	err := EachKeyGroup(ctx, a.Manifest.KeyGroups, Busy(), func(ctx context.Context, keyGroup int32) error {
 		part, err := a.Part(keyGroup)
 		if err != nil {
 			return err

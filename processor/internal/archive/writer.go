@@ -120,7 +120,7 @@ func (w *Writer) Part(keyGroup int32) *PartWriter { return w.parts[keyGroup] }
 
 // Commit finishes the parts that are not yet finished, and then makes the savepoint complete and durable.
 func (w *Writer) Commit(ctx context.Context) error {
-	if err := eachKeyGroup(ctx, w.Manifest.KeyGroups, func(ctx context.Context, keyGroup int32) error {
+	if err := EachKeyGroup(ctx, w.Manifest.KeyGroups, Busy(), func(ctx context.Context, keyGroup int32) error {
 		return w.parts[keyGroup].Finish(ctx)
 	}); err != nil {
 		return err
@@ -173,11 +173,13 @@ func (w *Writer) Close() (err error) {
 	return err
 }
 
-// eachKeyGroup does work that is bound by the processor, for a few key groups at a time.
-func eachKeyGroup(ctx context.Context, keyGroups int32, do func(context.Context, int32) error) error {
-	const mostAtOnce = 8
+// Busy returns how many key groups to work on at once where the processor is the limit. One may be waiting for the disk.
+func Busy() int { return min(runtime.GOMAXPROCS(0)+1, 8) }
+
+// EachKeyGroup calls do for every key group, so many at once, and stops at the first error.
+func EachKeyGroup(ctx context.Context, keyGroups int32, atOnce int, do func(context.Context, int32) error) error {
 	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, mostAtOnce)) // one may be waiting for the disk
+	group.SetLimit(atOnce)
 	for keyGroup := int32(0); keyGroup < keyGroups && running.Err() == nil; keyGroup++ {
 		group.Go(func() error { return do(running, keyGroup) })
 	}

@@ -18,10 +18,11 @@ const (
 	discoverTimeout = time.Minute
 )
 
-const startAnew = "to start anew with empty state, stop the app and delete its consumer group, its changelog and shuffle topics, and its state directories"
+const startAnew = "stop the app, and run caddis savepoint restore to go back to a savepoint, or caddis reset to start anew with empty state"
 
 func (e *Engine) changelogLost() error {
-	return kafka.Fatalf("the changelog %q was deleted, and the app's state with it, so going on would give wrong results; %s (here %s)",
+	return kafka.Fatalf("the changelog %q was deleted, and the app's state with it, so going on would give wrong results; %s; "+
+		"if one of those has been done, start this instance again, and failing that delete %s",
 		changelog.Name(e.program.Name), startAnew, e.store.Dir())
 }
 

@@ -34,6 +34,11 @@ func (e *Engine) managedTopics() []string {
 	return append(e.shuffleTopics(), e.program.LateTopic)
 }
 
+// ShuffleSettings returns those that a new shuffle topic gets.
+func ShuffleSettings() kafka.Settings {
+	return kafka.Settings{"cleanup.policy": "delete", "retention.bytes": "-1", "retention.ms": "-1", "segment.bytes": strconv.Itoa(64 << 20)}
+}
+
 // createManaged makes the missing ones, as wide and as durable as the changelog.
 func (e *Engine) createManaged(ctx context.Context) error {
 	m, missing, err := e.awaitTopics(ctx, []string{changelog.Name(e.program.Name)})
@@ -46,7 +51,7 @@ func (e *Engine) createManaged(ctx context.Context) error {
 		if err != nil || existing.Topics[name].Partitions > 0 {
 			continue
 		}
-		settings := kafka.Settings{"cleanup.policy": "delete", "retention.bytes": "-1", "retention.ms": "-1", "segment.bytes": strconv.Itoa(64 << 20)}
+		settings := ShuffleSettings()
 		if name == e.program.LateTopic {
 			settings["retention.ms"] = strconv.FormatInt(lateRetention.Milliseconds(), 10)
 		}
@@ -86,17 +91,23 @@ func checkShuffle(topic kafka.Topic, settings kafka.Settings, keyGroups int32) e
 	return nil
 }
 
-// trim deletes, now and then, the shuffled records that the key groups here have committed.
+// trim deletes, now and then, the shuffled records that the key groups here had committed a round before. That
+// round is the time that a savepoint has to read what was in flight at its cut.
 func (e *Engine) trim(ctx context.Context) error {
-	shuffles, trimmed := e.shuffleTopics(), kadm.Offsets{}
+	shuffles, trimmed, due := e.shuffleTopics(), kadm.Offsets{}, kadm.Offsets{}
 	for len(shuffles) > 0 && kafka.Sleep(ctx, 5*e.config.SessionTimeout) {
-		behind := kadm.Offsets{}
+		behind := due
+		due = kadm.Offsets{}
 		e.roster.eachTerm(func(t *term) {
 			for _, in := range *t.reached.Load() {
-				if last, _ := trimmed.Lookup(in.Topic, in.Partition); in.Offset > last.At && slices.Contains(shuffles, in.Topic) {
-					behind.AddOffset(in.Topic, in.Partition, in.Offset, -1)
+				if slices.Contains(shuffles, in.Topic) {
+					due.AddOffset(in.Topic, in.Partition, in.Offset, -1)
 				}
 			}
+		})
+		behind.DeleteFunc(func(o kadm.Offset) bool {
+			last, _ := trimmed.Lookup(o.Topic, o.Partition)
+			return o.At <= last.At
 		})
 		if len(behind) == 0 {
 			continue
