@@ -19,10 +19,15 @@ type RestoreOptions struct {
 	Replace bool
 	// Offsets says where to go on in inputs that are not the topics that were read, as on another cluster.
 	Offsets Offsets
-	// KeyGroups is the new number of key groups. Zero keeps the savepoint's.
+	// KeyGroups is the new number of key groups, for which each input that feeds keyed state must have as many partitions.
+	// Unread records that lie in the wrong partitions for it are carried over. Zero keeps the savepoint's, and carries nothing.
 	KeyGroups int
-	// Inputs moves the app from the topics that are its keys to those that are its values.
+	// Inputs moves the app from the topics that are its keys to those that are its values, after their unread records. An
+	// empty value drops them.
 	Inputs map[string]string
+	// CanonicalKey returns a record's key as its codec would write it. Rescaling asks for it if producers spell keys in
+	// another way.
+	CanonicalKey func(topic string, key []byte) []byte
 	// Confirm, if set, is called after all checks and before anything is written. Its error ends the restore, and is
 	// returned as it is, which also makes a dry run.
 	Confirm func(*Plan) error
