@@ -44,7 +44,7 @@ func (s *Source) Int(least, most int) int { return int(s.between(int64(least), i
 func (s *Source) between(least, most int64) int64 {
 	switch {
 	case least > most:
-		panic(badGenerator{fmt.Errorf("there is no number from %d to %d", least, most)})
+		panic(fmt.Errorf("there is no number from %d to %d", least, most))
 	case least >= 0:
 		return least + int64(s.choose(uint64(most-least)))
 	case most <= 0:
@@ -58,22 +58,28 @@ func (s *Source) between(least, most int64) int64 {
 // OneOf returns one of some values. Earlier ones count as smaller.
 func OneOf[V any](s *Source, values ...V) V { return values[s.Int(0, len(values)-1)] }
 
-// A badGenerator is the panic of a fault that is not the checked function's.
-type badGenerator struct{ error }
-
 // Any returns a value of any type that is made of numbers, strings, booleans, times, and of arrays, slices, maps, pointers and
 // structs with exported fields.
 //
 // Whole numbers stay within a million and collections within three elements. Floats are quarters within a thousand, so that
 // their sums are exact. Pointers and maps are not nil, except where a type contains itself.
 func Any[V any](s *Source) (v V) {
-	s.fill(reflect.ValueOf(&v).Elem(), 0)
+	s.fill(reflect.ValueOf(&v).Elem(), nil)
 	return v
 }
 
-func (s *Source) fill(v reflect.Value, depth int) {
-	const maxDepth, maxLen, million = 6, 3, 1_000_000
-	t, kind := v.Type(), v.Kind()
+// fill is told the structs and collections that v lies within.
+func (s *Source) fill(v reflect.Value, within []reflect.Type) {
+	const maxRepeats, maxLen, million = 2, 3, 1_000_000
+	t, kind, repeats := v.Type(), v.Kind(), 0
+	for _, outer := range within {
+		if outer == t || kind == reflect.Pointer && outer == t.Elem() {
+			repeats++
+		}
+	}
+	if kind != reflect.Pointer {
+		within = append(within, t)
+	}
 	switch {
 	case t == reflect.TypeFor[time.Time]():
 		v.Set(reflect.ValueOf(time.Date(2020, 1, 1, 0, 0, s.Int(0, million), 0, time.UTC)))
@@ -87,46 +93,46 @@ func (s *Source) fill(v reflect.Value, depth int) {
 	case v.CanFloat():
 		v.SetFloat(s.float())
 	case kind == reflect.String:
-		text := ""
-		for range s.choose(maxLen) {
-			text += OneOf(s, "a", "b", "c", "A", " ", "0", "é")
+		text := make([]rune, s.choose(maxLen))
+		for i := range text {
+			text[i] = OneOf(s, 'a', 'b', 'c', 'A', ' ', '0', 'é')
 		}
-		v.SetString(text)
+		v.SetString(string(text))
 	case kind == reflect.Struct:
-		s.fillFields(v, depth)
+		s.fillFields(v, within)
 	case kind == reflect.Array:
 		for i := range v.Len() {
-			s.fill(v.Index(i), depth)
+			s.fill(v.Index(i), within)
 		}
-	case depth == maxDepth:
+	case repeats > maxRepeats || repeats > 0 && s.choose(1) == 0: // a type that contains itself must end
 	case kind == reflect.Pointer:
-		v.Set(s.generate(t.Elem(), depth+1).Addr())
+		v.Set(s.generate(t.Elem(), within).Addr())
 	case kind == reflect.Slice:
 		for range s.choose(maxLen) {
-			v.Set(reflect.Append(v, s.generate(t.Elem(), depth+1)))
+			v.Set(reflect.Append(v, s.generate(t.Elem(), within)))
 		}
 	case kind == reflect.Map:
 		v.Set(reflect.MakeMap(t))
 		for range s.choose(maxLen) {
-			v.SetMapIndex(s.generate(t.Key(), depth+1), s.generate(t.Elem(), depth+1))
+			v.SetMapIndex(s.generate(t.Key(), within), s.generate(t.Elem(), within))
 		}
 	default:
-		panic(badGenerator{fmt.Errorf("cannot generate values of type %v; set Laws.Generate", t)})
+		panic(fmt.Errorf("cannot generate values of type %v; set Laws.Generate", t))
 	}
 }
 
-func (s *Source) generate(t reflect.Type, depth int) reflect.Value {
+func (s *Source) generate(t reflect.Type, within []reflect.Type) reflect.Value {
 	v := reflect.New(t).Elem()
-	s.fill(v, depth)
+	s.fill(v, within)
 	return v
 }
 
-func (s *Source) fillFields(v reflect.Value, depth int) {
+func (s *Source) fillFields(v reflect.Value, within []reflect.Type) {
 	for field, value := range v.Fields() {
 		if field.IsExported() {
-			s.fill(value, depth)
+			s.fill(value, within)
 		} else if !isMessage(v.Type()) {
-			panic(badGenerator{fmt.Errorf("cannot generate values of type %v, whose field %s is not exported; set Laws.Generate", v.Type(), field.Name)})
+			panic(fmt.Errorf("cannot generate values of type %v, whose field %s is not exported; set Laws.Generate", v.Type(), field.Name))
 		}
 	}
 }

@@ -44,8 +44,8 @@ func CheckReduce[V any](t T, reduce func(a, b V) V, laws Laws[V, V]) {
 		add: binary("reduce", reduce), merge: binary("reduce", reduce),
 	}
 	checked := []law[V]{
-		{"reduce changes its second argument", 2, func(p parts[V]) string { return unchanged("reduce", reduce, f.all(p[0]), f.all(p[1]), alike[V]) }},
 		{"reduce does not give the same result each time", 2, f.repeatable},
+		{"reduce changes its second argument", 2, func(p parts[V]) string { return unchanged("reduce", reduce, f.all(p[0]), f.all(p[1]), alike[V]) }},
 		{"reduce is not associative", 3, f.associative},
 	}
 	if laws.Commutative {

@@ -2,7 +2,6 @@ package processortest
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"iter"
 	"math/rand/v2"
@@ -48,7 +47,7 @@ func (l Laws[In, Out]) check(laws []law[In]) (err error) {
 		for run := range runs {
 			s := l.draw(random, law.needs, float64(run+1)/float64(runs))
 			if report := l.try(law, s); report != "" {
-				return errors.New(l.shrink(law, s, report) + fmt.Sprintf("\n(Laws.Seed %d)", l.Seed))
+				return fmt.Errorf("%s\n(Laws.Seed %d)", l.shrink(law, s, report), l.Seed)
 			}
 		}
 	}
@@ -84,11 +83,11 @@ func (l Laws[In, Out]) try(law law[In], s sample) (report string) {
 		return ""
 	}
 	describe := func(heading, wrong string) string {
-		text := heading + ", for"
+		lines := []string{heading + ", for"}
 		for _, v := range p.joined() {
-			text += "\n\t" + v.text + " = " + show(v.eval())
+			lines = append(lines, v.text+" = "+show(v.eval()))
 		}
-		return text + "\n\t" + strings.ReplaceAll(wrong, "\n", "\n\t")
+		return strings.ReplaceAll(strings.Join(append(lines, wrong), "\n"), "\n", "\n\t")
 	}
 	defer func() {
 		if value := recover(); value != nil {
