@@ -29,7 +29,7 @@ func (t *Task) Visit(op *keyed.Owner, key []byte, millis int64, keep bool, run f
 func (t *Task) RaiseWatermarks(millis int64) {
 	for _, s := range t.sources {
 		if s.input.Timing != nil && millis > s.Watermark {
-			t.Answer(Probe{Source: s, watermark: millis}, s.Offset)
+			t.Answer(Probe{Source: s, watermark: millis, progress: s.progress()}, s.Offset)
 		}
 	}
 }
