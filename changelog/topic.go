@@ -28,6 +28,11 @@ func Settings() kafka.Settings {
 	}
 }
 
+// ShuffleSettings returns those that a new shuffle topic gets. What is in flight is state too, so it never expires.
+func ShuffleSettings() kafka.Settings {
+	return kafka.Settings{"cleanup.policy": "delete", "retention.bytes": "-1", "retention.ms": "-1", "segment.bytes": strconv.Itoa(64 << 20)}
+}
+
 // A changelog has this setting while a savepoint is being restored to it. A setting, unlike a record, appears in one step
 // with the topic and goes from all partitions at once, and unlike a group offset it never expires. This one has no effect
 // on a compacted topic.

@@ -109,7 +109,7 @@ func (s *saver) save(ctx context.Context, dir string, keyGroups int32) (info *In
 	s.writer.Manifest.Created = time.Now().UTC().Truncate(time.Millisecond)
 
 	s.meter.begin(Saving, int64(keyGroups))
-	err = archive.EachKeyGroup(ctx, keyGroups, archive.Busy(), func(ctx context.Context, keyGroup int32) error {
+	err = kafka.InParallel(ctx, keyGroups, archive.Busy(), func(ctx context.Context, keyGroup int32) error {
 		defer s.meter.add(1)
 		return s.writer.Part(keyGroup).Finish(ctx)
 	})
@@ -167,7 +167,7 @@ func (s *saver) bounds(ctx context.Context, topic string, at kafka.Bound) ([]int
 }
 
 func (s *saver) each(ctx context.Context, atOnce int, do func(context.Context, int32) error) error {
-	return archive.EachKeyGroup(ctx, int32(len(s.cursors)), atOnce, do)
+	return kafka.InParallel(ctx, int32(len(s.cursors)), atOnce, do)
 }
 
 func (s *saver) toEnd(ctx context.Context, atOnce int) error {

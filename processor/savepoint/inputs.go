@@ -10,7 +10,6 @@ import (
 
 	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/offsets"
-	"github.com/caddis-go/caddis/processor/internal/archive"
 )
 
 // planInputs ties the positions to the topics that the cluster has under the inputs' names.
@@ -82,7 +81,7 @@ var goingOn = map[Offsets]string{
 func (r *restorer) adopt(ctx context.Context, topic kafka.Topic, choice Offsets) error {
 	r.plan.step("Go on reading %q %s.", topic.Name, goingOn[choice])
 	var gone atomic.Int64
-	err := archive.EachKeyGroup(ctx, int32(len(r.positions)), tailsAtOnce, func(ctx context.Context, keyGroup int32) error {
+	err := kafka.InParallel(ctx, int32(len(r.positions)), tailsAtOnce, func(ctx context.Context, keyGroup int32) error {
 		position := &r.positions[keyGroup]
 		r.fitPartitions(position, keyGroup, topic, choice)
 		for i := range position.Inputs {

@@ -9,6 +9,7 @@ import (
 	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/offsets"
+	"github.com/caddis-go/caddis/partitions"
 	"github.com/caddis-go/caddis/processor/internal/archive"
 	"github.com/caddis-go/caddis/processor/internal/task"
 )
@@ -112,7 +113,7 @@ func (r *restorer) makePlan(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	r.cleanup = append(r.cleanup, r.admin.Close)
-	if err := r.checkStopped(ctx); err != nil {
+	if err := partitions.CheckStopped(ctx, r.admin, r.app.Name); err != nil {
 		return err
 	}
 	if err := r.load(ctx, dir); err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/processor/internal/archive"
 )
 
@@ -38,7 +39,7 @@ var (
 	// ErrNewer says that a savepoint needs a later release.
 	ErrNewer = archive.ErrNewer
 	// ErrRunning says that a restore has found the app running.
-	ErrRunning = errors.New("the app is running")
+	ErrRunning = kafka.ErrRunning
 	// ErrHasState says that a restore would destroy something, and RestoreOptions.Replace is not set.
 	ErrHasState = errors.New("the app has state")
 	// ErrOtherInput says that an input is not the topic that was read, and RestoreOptions.Offsets does not say what to do.

@@ -14,8 +14,6 @@ import (
 	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/partitions"
-	"github.com/caddis-go/caddis/processor/internal/archive"
-	"github.com/caddis-go/caddis/processor/internal/engine"
 )
 
 // A target is what the cluster has of the app that is to be restored.
@@ -30,15 +28,6 @@ type existing struct {
 	kafka.Topic
 	settings kafka.Settings
 	written  int64 // the sum of its partitions' ends
-}
-
-func (r *restorer) checkStopped(ctx context.Context) error {
-	group, err := partitions.Describe(ctx, r.admin, r.app.Name)
-	if err == nil && len(group.Members) > 0 {
-		return fmt.Errorf("%w: the group %q has %d members, one of them at %q; stop them, and if one has crashed wait for its session to time out",
-			ErrRunning, r.app.Name, len(group.Members), group.Members[0].Host)
-	}
-	return err
 }
 
 func (r *restorer) survey(ctx context.Context) (*target, error) {
@@ -85,7 +74,7 @@ func (r *restorer) owns(t *target, topic existing, m kafka.Metadata) bool {
 			return false
 		}
 	}
-	for name, value := range engine.ShuffleSettings() {
+	for name, value := range changelog.ShuffleSettings() {
 		if topic.settings[name] != value {
 			return false
 		}
@@ -95,7 +84,7 @@ func (r *restorer) owns(t *target, topic existing, m kafka.Metadata) bool {
 
 func (r *restorer) sumEnds(ctx context.Context, topic kafka.Topic) (int64, error) {
 	var sum atomic.Int64
-	err := archive.EachKeyGroup(ctx, topic.Partitions, tailsAtOnce, func(ctx context.Context, partition int32) error {
+	err := kafka.InParallel(ctx, topic.Partitions, tailsAtOnce, func(ctx context.Context, partition int32) error {
 		end, err := r.admin.Offset(ctx, topic.Name, partition, kafka.HighWatermark)
 		sum.Add(end)
 		return err
@@ -105,7 +94,7 @@ func (r *restorer) sumEnds(ctx context.Context, topic kafka.Topic) (int64, error
 
 // checkUnchanged makes sure that the plan, which may have waited long for its confirmation, still says what will be lost.
 func (r *restorer) checkUnchanged(ctx context.Context) error {
-	if err := r.checkStopped(ctx); err != nil {
+	if err := partitions.CheckStopped(ctx, r.admin, r.app.Name); err != nil {
 		return err
 	}
 	now, err := r.survey(ctx)

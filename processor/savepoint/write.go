@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/caddis-go/caddis/changelog"
@@ -27,10 +25,8 @@ func (r *restorer) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if old, ok := r.target.topics[name]; ok && old.written > 0 && !r.stampsOutlive(inputs) {
-		if err := r.commit(ctx, r.mirrors(inputs.Topics, func(int64) offsets.Stamp { return offsets.Stamp{Changelog: old.ID} })); err != nil {
-			return err
-		}
+	if err := r.retire(ctx, r.target.topics[name], inputs.Topics); err != nil {
+		return err
 	}
 	topics, err := r.renewTopics(ctx, inputs)
 	if err != nil {
@@ -41,7 +37,7 @@ func (r *restorer) write(ctx context.Context) error {
 	}
 	r.meter.begin(Restoring, r.source.Manifest.Records())
 	ends := make([]int64, len(r.positions))
-	err = archive.EachKeyGroup(ctx, int32(len(r.positions)), 2*archive.Busy(), func(ctx context.Context, keyGroup int32) (err error) {
+	err = kafka.InParallel(ctx, int32(len(r.positions)), 2*archive.Busy(), func(ctx context.Context, keyGroup int32) (err error) {
 		ends[keyGroup], err = r.writeKeyGroup(ctx, keyGroup, topics)
 		return err
 	})
@@ -70,14 +66,23 @@ func (r *restorer) describeInputs(ctx context.Context) (kafka.Metadata, error) {
 	return r.admin.Describe(ctx, slices.Collect(maps.Keys(names))...)
 }
 
-// stampsOutlive reports whether the group has a stamp that does not go with the app's own topics. They may have expired.
-func (r *restorer) stampsOutlive(inputs kafka.Metadata) bool {
+// retire readies the former changelog for its deletion. No transaction may end in the new one, and the group must have a
+// stamp that does not go with the app's own topics, although its offsets may have expired.
+func (r *restorer) retire(ctx context.Context, old existing, inputs map[string]kafka.Topic) error {
+	group := offsets.NewGroup(r.admin, r.app.Name)
+	if err := group.AbortLeftovers(ctx, old.Name); err != nil || old.written == 0 {
+		return err
+	}
 	for p, mirror := range r.target.mirrors {
-		if _, ok := inputs.Topics[p.Topic]; ok && mirror.Stamp != (offsets.Stamp{}) {
-			return true
+		if _, ok := inputs[p.Topic]; ok && mirror.Stamp != (offsets.Stamp{}) {
+			return nil
 		}
 	}
-	return false
+	mirrors := r.mirrors(inputs, old.ID)
+	for i := range mirrors {
+		mirrors[i].Stamp.Epoch = 0 // which the former state has reached, should it stay
+	}
+	return group.Commit(ctx, mirrors)
 }
 
 // writeKeyGroup returns the end of the key group's changelog partition.
@@ -134,64 +139,36 @@ func (r *restorer) writeKeyGroup(ctx context.Context, keyGroup int32, topics map
 }
 
 // mirrors returns the group offsets for the positions in some topics.
-func (r *restorer) mirrors(topics map[string]kafka.Topic, stamp func(epoch int64) offsets.Stamp) (mirrors kadm.Offsets) {
+func (r *restorer) mirrors(topics map[string]kafka.Topic, changelog [16]byte) (mirrors []offsets.Mirror) {
 	for _, position := range r.positions {
+		stamp := offsets.Stamp{Changelog: changelog, Epoch: position.Epoch}
 		for _, in := range position.Inputs {
 			if topic, ok := topics[in.Topic]; ok && topic.ID == in.TopicID && in.Partition >= 0 && in.Partition < topic.Partitions {
-				mirrors.Add(kadm.Offset{Topic: in.Topic, Partition: in.Partition, At: in.Offset, LeaderEpoch: -1, Metadata: stamp(position.Epoch).String()})
+				mirrors = append(mirrors, offsets.Mirror{Topic: in.Topic, Partition: in.Partition, Offset: in.Offset, Stamp: stamp})
 			}
 		}
 	}
 	return mirrors
 }
 
-// stamp gives the group the offsets that it would have if the app had committed the positions. Their stamps tell an
-// instance that the state in its directory is from a former changelog.
+// stamp gives the group the offsets that it would have if the app had committed the positions, and takes away those of a
+// former changelog. The stamps tell an instance that the state in its directory is obsolete.
 func (r *restorer) stamp(ctx context.Context, log kafka.Topic, inputs map[string]kafka.Topic, ends []int64) error {
-	stamp := func(epoch int64) offsets.Stamp { return offsets.Stamp{Changelog: log.ID, Epoch: epoch} }
-	mirrors := r.mirrors(inputs, stamp)
+	group, mirrors := offsets.NewGroup(r.admin, r.app.Name), r.mirrors(inputs, log.ID)
 	for keyGroup, end := range ends {
-		// No marker follows the position, so the fence lies one past the end until the first commit.
-		fence := kadm.Offset{Topic: log.Name, Partition: int32(keyGroup), At: end - 1 + offsets.FenceLead, LeaderEpoch: -1}
-		fence.Metadata = stamp(r.positions[keyGroup].Epoch).String()
-		mirrors.Add(fence)
+		stamp := offsets.Stamp{Changelog: log.ID, Epoch: r.positions[keyGroup].Epoch}
+		mirrors = append(mirrors, offsets.Mirror{Topic: log.Name, Partition: int32(keyGroup), Offset: end - 1 + offsets.FenceLead, Stamp: stamp})
 	}
-	if err := r.commit(ctx, mirrors); err != nil {
+	if err := group.Commit(ctx, mirrors); err != nil {
 		return err
 	}
-	committed, err := offsets.NewGroup(r.admin, r.app.Name).Mirrors(ctx)
-	var stale kadm.TopicsSet
-	for _, mirror := range committed {
-		if _, ours := mirrors.Lookup(mirror.Topic, mirror.Partition); !ours && mirror.Stamp != (offsets.Stamp{}) {
-			stale.Add(mirror.Topic, mirror.Partition)
-		}
-	}
-	if err != nil || len(stale) == 0 {
+	committed, err := group.Mirrors(ctx)
+	if err != nil {
 		return err
 	}
-	return r.admin.Retry(ctx, fmt.Sprintf("deleting former offsets of the group %q", r.app.Name), func() error {
-		answers, err := r.admin.Kadm.DeleteOffsets(ctx, r.app.Name, stale)
-		answers.EachError(func(_ string, _ int32, refusal error) {
-			if !errors.Is(refusal, kerr.UnknownTopicOrPartition) {
-				err = refusal
-			}
-		})
-		return needs("Delete on the group", err)
-	})
-}
-
-// commit passes only while the group has no members.
-func (r *restorer) commit(ctx context.Context, mirrors kadm.Offsets) error {
-	if len(mirrors) == 0 {
-		return nil
-	}
-	return r.admin.Retry(ctx, fmt.Sprintf("committing the offsets of the group %q", r.app.Name), func() error {
-		answers, err := r.admin.Kadm.CommitOffsets(ctx, r.app.Name, mirrors)
-		if err = errors.Join(err, answers.Error()); errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.IllegalGeneration) {
-			return kafka.Fatalf("%w: something has joined the group meanwhile; stop it", ErrRunning)
-		}
-		return needs("Read on the group and the topics", err)
-	})
+	return group.Forget(ctx, slices.DeleteFunc(committed, func(m offsets.Mirror) bool {
+		return m.Stamp == offsets.Stamp{} || m.Stamp.Changelog == log.ID
+	}))
 }
 
 // unmark completes the restore, unless another has replaced the topic.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/internal/layout"
 	"github.com/caddis-go/caddis/offsets"
@@ -29,7 +30,7 @@ func (a *Archive) Verify(ctx context.Context, advance func(records int64)) ([]Co
 		advance = func(int64) {}
 	}
 	contents := make([]Contents, a.Manifest.KeyGroups)
-	err := EachKeyGroup(ctx, a.Manifest.KeyGroups, Busy(), func(ctx context.Context, keyGroup int32) error {
+	err := kafka.InParallel(ctx, a.Manifest.KeyGroups, Busy(), func(ctx context.Context, keyGroup int32) error {
 		part, err := a.Part(keyGroup)
 		if err != nil {
 			return err

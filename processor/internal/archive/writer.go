@@ -11,8 +11,8 @@ import (
 	"runtime"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/internal/sorted"
 	"github.com/caddis-go/caddis/offsets"
 )
@@ -120,7 +120,7 @@ func (w *Writer) Part(keyGroup int32) *PartWriter { return w.parts[keyGroup] }
 
 // Commit finishes the parts that are not yet finished, and then makes the savepoint complete and durable.
 func (w *Writer) Commit(ctx context.Context) error {
-	if err := EachKeyGroup(ctx, w.Manifest.KeyGroups, Busy(), func(ctx context.Context, keyGroup int32) error {
+	if err := kafka.InParallel(ctx, w.Manifest.KeyGroups, Busy(), func(ctx context.Context, keyGroup int32) error {
 		return w.parts[keyGroup].Finish(ctx)
 	}); err != nil {
 		return err
@@ -175,13 +175,3 @@ func (w *Writer) Close() (err error) {
 
 // Busy returns how many key groups to work on at once where the processor is the limit. One may be waiting for the disk.
 func Busy() int { return min(runtime.GOMAXPROCS(0)+1, 8) }
-
-// EachKeyGroup calls do for every key group, so many at once, and stops at the first error.
-func EachKeyGroup(ctx context.Context, keyGroups int32, atOnce int, do func(context.Context, int32) error) error {
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
-	for keyGroup := int32(0); keyGroup < keyGroups && running.Err() == nil; keyGroup++ {
-		group.Go(func() error { return do(running, keyGroup) })
-	}
-	return cmp.Or(group.Wait(), ctx.Err())
-}

@@ -34,11 +34,6 @@ func (e *Engine) managedTopics() []string {
 	return append(e.shuffleTopics(), e.program.LateTopic)
 }
 
-// ShuffleSettings returns those that a new shuffle topic gets.
-func ShuffleSettings() kafka.Settings {
-	return kafka.Settings{"cleanup.policy": "delete", "retention.bytes": "-1", "retention.ms": "-1", "segment.bytes": strconv.Itoa(64 << 20)}
-}
-
 // createManaged makes the missing ones, as wide and as durable as the changelog.
 func (e *Engine) createManaged(ctx context.Context) error {
 	m, missing, err := e.awaitTopics(ctx, []string{changelog.Name(e.program.Name)})
@@ -51,7 +46,7 @@ func (e *Engine) createManaged(ctx context.Context) error {
 		if err != nil || existing.Topics[name].Partitions > 0 {
 			continue
 		}
-		settings := ShuffleSettings()
+		settings := changelog.ShuffleSettings()
 		if name == e.program.LateTopic {
 			settings["retention.ms"] = strconv.FormatInt(lateRetention.Milliseconds(), 10)
 		}
