@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -45,7 +44,7 @@ func (t *Task) begin(source *Source, record *kgo.Record) {
 // SetHeader sets a header of all that is emitted for the current record from now on.
 func (t *Task) SetHeader(key string, value []byte) {
 	t.headers = slices.DeleteFunc(slices.Clone(t.headers), func(h kgo.RecordHeader) bool { return h.Key == key })
-	t.headers = append(t.headers, kgo.RecordHeader{Key: strings.Clone(key), Value: bytes.Clone(value)})
+	t.headers = append(t.headers, kgo.RecordHeader{Key: key, Value: bytes.Clone(value)})
 }
 
 // Headers returns those that outputs get, for RestoreHeaders.

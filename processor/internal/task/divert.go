@@ -21,7 +21,7 @@ func (t *Task) Divert(output int, key, value []byte, why kgo.RecordHeader) {
 	if r := t.Record; r != nil {
 		own := make([]kgo.RecordHeader, len(r.Headers))
 		for i, h := range r.Headers {
-			own[i] = kgo.RecordHeader{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)}
+			own[i] = kgo.RecordHeader{Key: h.Key, Value: bytes.Clone(h.Value)}
 		}
 		t.headers = append(own, slices.DeleteFunc(slices.Clone(t.headers), func(set kgo.RecordHeader) bool {
 			return slices.ContainsFunc(own, func(h kgo.RecordHeader) bool { return h.Key == set.Key })
