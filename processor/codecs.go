@@ -3,6 +3,7 @@ package processor
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/caddis-go/caddis/internal/coding"
 	"github.com/caddis-go/caddis/internal/keyed"
@@ -27,7 +28,12 @@ func wrapping[T, V any](
 	}
 	coder := coding.For[V](inner)
 	appendTo, decode := build(coder)
-	return coding.Builtin(coding.Coder[T]{Name: coder.Name, Append: appendTo, Decode: decode}, func() error { return coding.Lossless[V](inner) })
+	wrapped := coding.Coder[T]{Name: coder.Name, Fields: coder.Fields, Append: appendTo, Decode: decode}
+	for _, older := range coder.Older {
+		_, decode := build(coding.Coder[V]{Decode: older.Decode})
+		wrapped.Older = append(wrapped.Older, coding.Older[T]{Name: older.Name, Fields: older.Fields, Decode: decode})
+	}
+	return coding.Builtin(wrapped, func() error { return coding.Lossless[V](inner) })
 }
 
 // describedAs puts a window's shape into the name of a codec, so that state which was cut by another is refused at start.
@@ -36,7 +42,11 @@ func describedAs[V any](inner codec.Codec[V], w Window) codec.Codec[V] {
 		return nil
 	}
 	coder := coding.For[V](inner)
-	coder.Name += " in " + w.shape()
+	suffix := " in " + w.shape()
+	coder.Name, coder.Older = coder.Name+suffix, slices.Clone(coder.Older)
+	for i := range coder.Older {
+		coder.Older[i].Name += suffix
+	}
 	return coding.Builtin(coder, func() error { return coding.Lossless[V](inner) })
 }
 

@@ -3,6 +3,7 @@ package processor
 import (
 	"time"
 
+	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/processor/internal/task"
 	"github.com/caddis-go/caddis/state"
 	"github.com/caddis-go/caddis/state/codec"
@@ -30,7 +31,7 @@ func (op *Operator[K]) ProcessingTimer(name string) *Timer[K] {
 }
 
 func newTimer[K any](op *Operator[K], name string, plan task.Agenda) *Timer[K] {
-	return &Timer[K]{state.NewValue(op, name, spanCodec), newAgenda(op, name+"/due", codec.Bytes, plan)}
+	return &Timer[K]{state.NewValue(op, name, spanCodec), newAgenda(op, name+keyed.DueSuffix, codec.Bytes, plan)}
 }
 
 // OnFire sets the handler, which may set the timer again. Its context has the timer's key and time; for a processing timer

@@ -41,6 +41,19 @@ type Coder[T any] struct {
 
 	// IsNull says whether v stands for Kafka's null. It is nil unless the codec is nullable.
 	IsNull func(v T) bool
+
+	// Fields tell what the name does not, for a format whose fields may come and go. They may be nil.
+	Fields Fields
+
+	// Older are the formats that state is migrated from.
+	Older []Older[T]
+}
+
+// An Older is a format that a coder no longer writes, but can convert from.
+type Older[T any] struct {
+	Name   string
+	Fields Fields
+	Decode func(data []byte) (T, error)
 }
 
 // For returns the Coder of c, which must not be nil.

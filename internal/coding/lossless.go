@@ -142,6 +142,7 @@ type member struct {
 	depth       int
 	tagged      bool
 	omitEmpty   bool
+	quoted      bool
 	addressable bool
 }
 
@@ -173,6 +174,7 @@ func (w *walker) members(chain []reflect.Type, path string, addressable bool) []
 		at := path + "." + f.Name
 		tag := f.Tag.Get("json")
 		name, options, _ := strings.Cut(tag, ",")
+		has := func(option string) bool { return slices.Contains(strings.Split(options, ","), option) }
 		if strings.ContainsFunc(name, invalidInName) {
 			name = ""
 		}
@@ -197,7 +199,7 @@ func (w *walker) members(chain []reflect.Type, path string, addressable bool) []
 		default:
 			members = append(members, &member{
 				field: f, path: at, name: cmp.Or(name, f.Name), depth: len(chain), tagged: name != "",
-				omitEmpty: slices.Contains(strings.Split(options, ","), "omitempty"), addressable: addressable,
+				omitEmpty: has("omitempty"), quoted: has("string"), addressable: addressable,
 			})
 		}
 	}

@@ -8,9 +8,7 @@ import (
 // JSONShape names the kind of JSON value that t encodes as. It is stored beside state, so its answer for a type must
 // never change.
 func JSONShape(t reflect.Type) string {
-	for seen := map[reflect.Type]bool{}; t.Kind() == reflect.Pointer && !seen[t]; t = t.Elem() {
-		seen[t] = true // type P *P is legal
-	}
+	t = pointee(t)
 	if marshalersOf(reflect.PointerTo(t)).encodes() {
 		return "custom"
 	}
@@ -28,6 +26,13 @@ func JSONShape(t reflect.Type) string {
 	default:
 		return "any"
 	}
+}
+
+func pointee(t reflect.Type) reflect.Type {
+	for seen := map[reflect.Type]bool{}; t.Kind() == reflect.Pointer && !seen[t]; t = t.Elem() {
+		seen[t] = true // type P *P is legal
+	}
+	return t
 }
 
 func isInteger(k reflect.Kind) bool { return reflect.Int <= k && k <= reflect.Uintptr }

@@ -3,6 +3,7 @@ package keyed
 import (
 	"errors"
 	"math"
+	"strings"
 
 	"github.com/caddis-go/caddis/internal/cache"
 	"github.com/caddis-go/caddis/internal/layout"
@@ -34,7 +35,7 @@ func (s *Scope) Agenda(slot *Slot) *Agenda {
 	if a := s.agendas[slot.index]; a != nil {
 		return a
 	}
-	prefix := layout.AppendElements(nil, s.ids[slot.index], nil, 0)
+	prefix := layout.AppendElements(nil, s.states[slot.index].ID, nil, 0)
 	a := &Agenda{scope: s, slot: slot, prefix: prefix, next: beginning}
 	a.cursor = s.cache.Cursor(prefix, layout.AppendPrefixEnd(nil, prefix))
 	s.agendas[slot.index], s.opened = a, append(s.opened, a)
@@ -107,23 +108,37 @@ func (a *Agenda) Take(limit int64) (due Due, ok bool) {
 	if a.next = due.Millis; due.Millis > limit {
 		return due, false
 	}
+	if s, version := a.scope, layout.Version(value); version != s.states[a.slot.index].version {
+		s.Key = due.Key
+		if due.Payload = s.convert(a.slot, version, due.Payload); due.Payload == nil {
+			return due, false
+		}
+	}
 	a.cursor.Advance()
 	a.scope.cache.Put(key, nil)
 	return due, true
 }
 
 func (a *Agenda) parse(key, value []byte) (due Due, err error) {
-	element, keyAt := key[len(a.prefix):], layout.TimeSize+1
+	if due, err = parseDue(key[len(a.prefix):]); err == nil {
+		due.Payload, err = layout.Payload(value)
+	}
+	return due, err
+}
+
+// parseDue takes the key of an agenda's element apart.
+func parseDue(element []byte) (due Due, err error) {
+	keyAt := layout.TimeSize + 1
 	if len(element) >= keyAt && element[layout.TimeSize] == appendedMark {
 		keyAt += SequenceSize
 	}
 	if len(element) < keyAt {
 		return due, errors.New("malformed timer")
 	}
-	due = Due{Millis: layout.Time(element), Key: element[keyAt:]}
-	due.Payload, err = layout.Payload(value)
-	return due, err
+	return Due{Millis: layout.Time(element), Key: element[keyAt:]}, nil
 }
+
+func (s Shape) isAgenda() bool { return strings.HasPrefix(s.Kind, "agenda") }
 
 // undo allows for entries that have come back.
 func (a *Agenda) undo() {

@@ -19,9 +19,22 @@ func CoderFor[V any](owner *Owner, name string, c coding.Codec[V]) coding.Coder[
 
 // DeclareCell declares a keyed state with values of type V.
 func DeclareCell[V any](owner *Owner, name string, shape Shape, c coding.Codec[V]) Cell[V] {
-	coder := CoderFor(owner, name, c)
+	return declareCell(owner.Declare, name, shape, CoderFor(owner, name, c))
+}
+
+// DeclareUnkeyedCell declares a state with values of type V that belongs to the key group.
+func DeclareUnkeyedCell[V any](owner *Owner, name string, shape Shape, c coding.Codec[V]) Cell[V] {
+	return declareCell(owner.DeclareUnkeyed, name, shape, CoderFor(owner, name, c))
+}
+
+func declareCell[V any](declare func(string, Shape) *Slot, name string, shape Shape, coder coding.Coder[V]) Cell[V] {
 	shape.Value = coder.Name
-	return Cell[V]{owner.Declare(name, shape), coder}
+	slot := declare(name, shape)
+	slot.Fields = coder.Fields
+	for _, older := range coder.Older {
+		slot.older = append(slot.older, newConversion(older, &coder))
+	}
+	return Cell[V]{slot, coder}
 }
 
 // Decode reports false for a nil payload, and on failure.

@@ -90,7 +90,7 @@ func countLive(c Collection) (length int) {
 func (c *Collection) empty() bool { return c.length == 0 || c.scope.err != nil }
 
 func (c *Collection) appendPrefix(dst []byte) []byte {
-	return layout.AppendElements(dst, c.scope.ids[c.slot.index], c.scope.recordKey(c.slot), c.version)
+	return layout.AppendElements(dst, c.scope.states[c.slot.index].ID, c.scope.recordKey(c.slot), c.version)
 }
 
 func (c *Collection) keyOf(element []byte) []byte {

@@ -18,6 +18,12 @@ type Description struct {
 	Shape
 }
 
+// An Identity is what a state is known by.
+type Identity struct {
+	Operator string `json:"operator"`
+	Name     string `json:"name"`
+}
+
 // A Shape says how to read a state's entries.
 type Shape struct {
 	Kind   string `json:"kind"`
@@ -26,9 +32,12 @@ type Shape struct {
 	Value  string `json:"value"`
 }
 
-func (d Description) String() string {
-	return fmt.Sprintf("state %q of operator %q", d.Name, d.Operator)
-}
+func (i Identity) String() string { return fmt.Sprintf("state %q of operator %q", i.Name, i.Operator) }
+
+// Identity returns the names in a description.
+func (d Description) Identity() Identity { return Identity{d.Operator, d.Name} }
+
+func (d Description) String() string { return d.Identity().String() }
 
 func (s Shape) String() string {
 	if s.Key == "" {
@@ -40,8 +49,9 @@ func (s Shape) String() string {
 	return fmt.Sprintf("%s of %s, keyed by %s", s.Kind, s.Value, s.Key)
 }
 
-func (d Description) sameName(other Description) bool {
-	return d.Operator == other.Operator && d.Name == other.Name
+// ValuesAreElements reports whether the codec's values lie among the state's elements. Its other entries are then headers.
+func (s Shape) ValuesAreElements() bool {
+	return !slices.Contains([]string{"value", "reducing", "aggregating", "buffer"}, s.Kind)
 }
 
 // A Slot is a declared state.
@@ -51,6 +61,8 @@ type Slot struct {
 	Migration   string // how to change its shape, if not as for a user's state
 	HasElements bool   // its values are the elements of collections
 	Queryable   bool
+	Fields      coding.Fields // of its values
+	older       []conversion
 	owner       *Owner
 	index       int
 }
@@ -62,8 +74,8 @@ func (s *Slot) Owner() *Owner { return s.owner }
 type Registry struct {
 	Problems []error
 	slots    []*Slot
-	retired  []Description
-	frozen   bool
+	changes
+	frozen bool
 }
 
 // Problem notes something wrong with the graph.
@@ -81,21 +93,11 @@ func (r *Registry) Change() {
 	}
 }
 
-// Retire says that stored states, or without names all of an operator's, are no longer declared on purpose.
-func (r *Registry) Retire(operator string, names ...string) {
-	r.Change()
-	if len(names) == 0 {
-		names = []string{""}
-	}
-	for _, name := range names {
-		r.retired = append(r.retired, Description{Operator: operator, Name: name})
-	}
-}
+// Retire is Drop.
+func (r *Registry) Retire(operator string, names ...string) { r.Drop(operator, names...) }
 
-func (r *Registry) isRetired(d Description) bool {
-	return slices.ContainsFunc(r.retired, func(retired Description) bool {
-		return retired.Operator == d.Operator && (retired.Name == "" || retired.Name == d.Name)
-	})
+func (r *Registry) declares(state Identity) bool {
+	return slices.ContainsFunc(r.slots, func(s *Slot) bool { return s.Identity() == state })
 }
 
 // An Owner is an operator, as far as state is concerned.
@@ -137,7 +139,7 @@ func (o *Owner) DeclareUnkeyed(name string, shape Shape) *Slot {
 	if !utf8.ValidString(o.Name + " " + name + " " + shape.String()) {
 		r.Problem("%v, or one of its codecs, has a name that is not valid UTF-8", slot)
 	}
-	if slices.ContainsFunc(r.slots, func(s *Slot) bool { return s.sameName(slot.Description) }) {
+	if r.declares(slot.Identity()) {
 		r.Problem("%v is declared twice; give each state its own name", slot)
 	}
 	r.slots, o.Slots = append(r.slots, slot), append(o.Slots, slot)
@@ -153,5 +155,14 @@ func StateCoder[T any](r *Registry, user string, c coding.Codec[T]) coding.Coder
 	if err := coding.Lossless(c); err != nil {
 		r.Problem("%s: %w", user, err)
 	}
-	return coding.For(c)
+	coder := coding.For(c)
+	names := []string{coder.Name}
+	for _, older := range coder.Older {
+		if slices.Contains(names, older.Name) {
+			r.Problem("%s migrates between two codecs named %s, whose values could not be told apart; "+
+				"wrap the newer one in codec.Version", user, older.Name)
+		}
+		names = append(names, older.Name)
+	}
+	return coder
 }

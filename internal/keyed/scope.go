@@ -1,12 +1,14 @@
 package keyed
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
 	"math"
 	"math/bits"
 	"slices"
+	"sync/atomic"
 
 	"github.com/caddis-go/caddis/internal/cache"
 	"github.com/caddis-go/caddis/internal/layout"
@@ -40,48 +42,50 @@ type Scope struct {
 
 	Clock Clock
 
-	cache    *cache.Cache
-	limits   Limits
-	ids      []layout.StateID // by slot
-	added    []layout.StateID // to the catalog, by Open
-	agendas  []*Agenda        // by slot; nil until opened
-	opened   []*Agenda
-	expiries []*expiry
-	err      error
+	cache     *cache.Cache
+	limits    Limits
+	catalog   Catalog
+	states    []Reader         // by slot
+	added     []layout.StateID // to the catalog, by Open
+	agendas   []*Agenda        // by slot; nil until opened
+	opened    []*Agenda
+	expiries  []*expiry
+	chores    []*chore
+	migrating atomic.Pointer[[]Identity]
+	err       error
 
 	used     uint64        // a bit for each of the first states that was used since Prefetch
 	keptSize int           // of the dirty entries, before the record in hand
 	scans    []*Collection // under way, so that Clear can end them
 	unswept  bool          // cleared collections are waiting for the sweep
 
-	key, value, element, restamped []byte // scratch
+	key, value, element, restamped, converted []byte // scratch
 }
 
-// Open checks the declared states against those stored behind c, and adds the new ones to the catalog.
+// Open checks the declared states against those stored behind c, and brings the catalog up to date with them.
 func (r *Registry) Open(c *cache.Cache, limits Limits) (*Scope, error) {
-	stored, err := c.Get([]byte(layout.CatalogKey))
+	value, err := c.Get([]byte(layout.CatalogKey))
 	if err != nil {
 		return nil, err
 	}
-	catalog, err := ParseCatalog(stored)
-	if err == nil {
-		err = r.Check(catalog)
-	}
+	stored, err := ParseCatalog(value)
 	if err != nil {
 		return nil, err
 	}
-	listed := len(catalog.States)
-	s := &Scope{cache: c, limits: limits, ids: r.enroll(&catalog)}
-	if len(catalog.States) > listed {
-		value, err := catalog.encode()
-		if err != nil {
-			return nil, err
-		}
-		c.Put([]byte(layout.CatalogKey), value)
+	s := &Scope{cache: c, limits: limits}
+	if s.catalog, err = r.evolve(stored); err != nil {
+		return nil, err
 	}
-	for _, listing := range catalog.States[listed:] {
+	if !bytes.Equal(s.catalog.Encode(), stored.Encode()) {
+		s.saveCatalog()
+	}
+	for _, listing := range s.catalog.States[len(stored.States):] {
 		s.added = append(s.added, listing.ID)
 	}
+	for _, slot := range r.slots {
+		s.states = append(s.states, newReader(s.catalog.find(slot.Identity()), slot))
+	}
+	s.planChores(r)
 	s.agendas = make([]*Agenda, len(r.slots))
 	for _, slot := range r.slots {
 		if slot.TTL.Millis > 0 {
@@ -95,7 +99,7 @@ func (r *Registry) Open(c *cache.Cache, limits Limits) (*Scope, error) {
 }
 
 // IsNew reports whether the key group had no such state before Open.
-func (s *Scope) IsNew(slot *Slot) bool { return slices.Contains(s.added, s.ids[slot.index]) }
+func (s *Scope) IsNew(slot *Slot) bool { return slices.Contains(s.added, s.states[slot.index].ID) }
 
 // Err returns the error that has stuck.
 func (s *Scope) Err() error { return s.err }
@@ -153,7 +157,7 @@ func (s *Scope) failForeign(slot *Slot) {
 }
 
 func (s *Scope) keyOf(slot *Slot) []byte {
-	id := s.ids[slot.index]
+	id := s.states[slot.index].ID
 	s.used |= 1 << id
 	s.key = layout.AppendKey(s.key[:0], id, s.recordKey(slot))
 	return s.key
@@ -191,10 +195,11 @@ func (s *Scope) Load(slot *Slot) []byte {
 
 // NewValue returns the start of a value, to which the caller appends the payload before it stores it.
 func (s *Scope) NewValue(slot *Slot) []byte {
+	version := s.states[slot.index].version
 	if slot.TTL.Millis > 0 {
-		return layout.AppendStamp(s.value[:0], slot.TTL.format(), s.now(slot))
+		return layout.AppendStamp(s.value[:0], layout.Tag(slot.TTL.format(), version), s.now(slot))
 	}
-	return s.plainValue()
+	return append(s.value[:0], layout.Tag(layout.Plain, version))
 }
 
 func (s *Scope) plainValue() []byte { return append(s.value[:0], layout.Plain) }
@@ -208,7 +213,7 @@ func (s *Scope) Store(slot *Slot, value []byte) {
 
 // Changed yields the encoded keys whose entry of a state has changed in the open epoch.
 func (s *Scope) Changed(slot *Slot) iter.Seq[[]byte] {
-	prefix := layout.AppendKey(nil, s.ids[slot.index], nil)
+	prefix := layout.AppendKey(nil, s.states[slot.index].ID, nil)
 	return func(yield func([]byte) bool) {
 		for key := range s.cache.Dirty() {
 			if len(key) >= len(prefix) && string(key[:len(prefix)]) == string(prefix) && !yield(key[len(prefix):]) {
@@ -238,10 +243,30 @@ func (s *Scope) payload(slot *Slot, key, value []byte) []byte {
 	payload, err := layout.Payload(value)
 	if err != nil {
 		s.failRead(slot, err)
-	} else if slot.TTL.Millis > 0 {
-		return s.readWithTTL(slot, key, value, payload)
+		return nil
+	}
+	version := layout.Version(value)
+	if slot.TTL.Millis > 0 {
+		payload = s.readWithTTL(slot, key, value, payload)
+	}
+	if version != s.states[slot.index].version {
+		return s.convert(slot, version, payload)
 	}
 	return payload
+}
+
+// convert returns the declared codec's payload for one of an older version. It is valid until the next call.
+func (s *Scope) convert(slot *Slot, version byte, payload []byte) []byte {
+	if payload == nil {
+		return nil
+	}
+	converted, err := s.states[slot.index].convert(s.converted[:0], version, payload)
+	if err != nil {
+		s.failRead(slot, err)
+		return nil
+	}
+	s.converted = converted
+	return converted
 }
 
 // keyOverhead is more than the layout ever adds to the user's keys.

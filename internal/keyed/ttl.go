@@ -1,7 +1,6 @@
 package keyed
 
 import (
-	"bytes"
 	"math"
 
 	"github.com/caddis-go/caddis/internal/layout"
@@ -54,7 +53,7 @@ func (s *Scope) readWithTTL(slot *Slot, key, value, payload []byte) []byte {
 	if stamp, stamped := layout.Stamp(value, slot.TTL.format()); stamped && stamp >= s.now(slot) {
 		return payload
 	}
-	value = s.restamp(slot, payload, s.now(slot))
+	value = s.restamp(slot, layout.Version(value), payload, s.now(slot))
 	s.put(slot, key, value)
 	return value[layout.StampedSize:]
 }
@@ -67,13 +66,13 @@ func (s *Scope) keepLaterStamp(slot *Slot, key, value []byte) {
 		return
 	}
 	if old, ok := layout.Stamp(s.get(slot, key), layout.EventStamped); ok && old > stamp {
-		layout.AppendStamp(value[:0], layout.EventStamped, old)
+		layout.AppendStamp(value[:0], value[0], old)
 	}
 }
 
 // restamp returns a value with a new time. It is valid until the next value is made.
-func (s *Scope) restamp(slot *Slot, payload []byte, now int64) []byte {
-	s.restamped = append(layout.AppendStamp(s.restamped[:0], slot.TTL.format(), now), payload...)
+func (s *Scope) restamp(slot *Slot, version byte, payload []byte, now int64) []byte {
+	s.restamped = append(layout.AppendStamp(s.restamped[:0], layout.Tag(slot.TTL.format(), version), now), payload...)
 	return s.restamped
 }
 
@@ -84,8 +83,8 @@ type expiry struct {
 	// The next pass begins once the sweep's time has reached due, and the wall clock notBefore.
 	due, notBefore int64
 
-	next      []byte // where the pass under way goes on, or nil
-	oldest    int64  // stamp that it has left
+	pass            // the one under way
+	oldest    int64 // stamp that it has left
 	survivors int64
 	added     int   // elements since it last went on
 	began     int64 // by the sweep's time
@@ -101,19 +100,10 @@ func (s *Scope) noteElement(slot *Slot) {
 	}
 }
 
-// ExpiryDue returns the time by the wall clock at which Expire will have work, as far as it is known now.
-func (s *Scope) ExpiryDue() int64 {
-	due := int64(math.MaxInt64)
-	for _, e := range s.expiries {
-		due = min(due, s.expiryDue(e))
-	}
-	return due
-}
-
 func (s *Scope) expiryDue(e *expiry) int64 {
 	const anyWatermark = -1 << 59 // what is earlier stands for none
 	switch {
-	case e.next != nil:
+	case e.underWay():
 		return math.MinInt64
 	case !e.slot.TTL.EventTime:
 		return max(e.due, e.notBefore)
@@ -123,47 +113,19 @@ func (s *Scope) expiryDue(e *expiry) int64 {
 	return math.MaxInt64
 }
 
-// Expire looks at about quota entries of each state that is due, or as many as change size bytes.
-func (s *Scope) Expire(quota, size int) error {
-	size += s.cache.DirtySize()
-	for _, e := range s.expiries {
-		if s.expiryDue(e) <= s.Clock.WallTime() {
-			s.Owner = e.slot.owner
-			s.pass(e, quota, size)
-			s.Owner = nil
-		}
-	}
-	return s.err
-}
-
-func (s *Scope) pass(e *expiry, quota, sizeLimit int) {
+// expireSome begins a pass, or goes on with it.
+func (s *Scope) expireSome(e *expiry, quota, sizeLimit int) {
 	slot, now := e.slot, s.sweepTime(e.slot)
-	start := layout.StateRanges(s.ids[slot.index])[0]
-	if slot.HasElements {
-		start = layout.StateRanges(s.ids[slot.index])[1]
-	}
 	const firstQuota, quotaPerElement = 2048, 4
 	quota += quotaPerElement * e.added
-	if e.next == nil {
+	if !e.underWay() {
 		e.leapt, e.began = e.due == math.MinInt64 || e.began+slot.TTL.Millis <= now, now
 		// The quota has grown all through the rest, and must not hold up the records in one go.
-		e.next, e.oldest, e.survivors, quota = start, now, 0, min(quota, firstQuota)
+		e.pass, e.oldest, e.survivors, quota = s.passOverValues(slot), now, 0, min(quota, firstQuota)
 	}
-	from := e.next
-	e.next, e.added = nil, 0
-	err := s.cache.Scan(from, layout.AppendPrefixEnd(nil, start), func(key, value []byte) bool {
-		if quota--; quota < 0 || s.cache.DirtySize() >= sizeLimit {
-			e.next = bytes.Clone(key)
-			return false
-		}
-		s.expire(e, key, value, now)
-		s.Keep()
-		return s.err == nil
-	})
-	if err != nil {
-		s.FailState(slot, err)
-	}
-	if e.next == nil {
+	e.added = 0
+	s.advance(&e.pass, quota, sizeLimit, func(key, value []byte) { s.expire(e, key, value, now) })
+	if !e.underWay() {
 		// Looking at a survivor is wasted, so passes are spaced out to take a small part of the time.
 		const survivorsPerMilli, shortestRest = 250, 250
 		e.due = max(e.oldest+slot.TTL.Millis, now+slot.TTL.Millis/4)
@@ -191,25 +153,32 @@ func (s *Scope) expire(e *expiry, key, value []byte, now int64) {
 		e.oldest, e.survivors = min(e.oldest, stamp), e.survivors+1
 	case !stamped:
 		if payload, err := layout.Payload(value); err == nil {
-			s.cache.Put(key, s.restamp(e.slot, payload, now))
+			s.cache.Put(key, s.restamp(e.slot, layout.Version(value), payload, now))
 		}
-	case e.slot.HasElements:
-		s.expireElement(e.slot, key)
 	default:
-		s.cache.Put(key, nil)
+		s.remove(e.slot, key)
 	}
 }
 
-func (s *Scope) expireElement(slot *Slot, key []byte) {
-	parsed, err := layout.ParseKey(key)
-	if err != nil {
-		s.FailState(slot, err)
-		return
-	}
-	s.Key = parsed.Key
-	if c := s.Collection(slot); !c.empty() && c.version == parsed.Version { // or it was cleared, and will be swept
+// remove deletes an entry that a pass has found, and keeps its collection's length right.
+func (s *Scope) remove(slot *Slot, key []byte) {
+	if !slot.HasElements {
+		s.cache.Put(key, nil)
+	} else if c, live := s.collectionOf(slot, key); live { // or it was cleared, and will be swept
 		s.cache.Put(key, nil)
 		c.length--
 		c.save()
 	}
+}
+
+// collectionOf returns the collection that an element belongs to, or false if that has been cleared.
+func (s *Scope) collectionOf(slot *Slot, key []byte) (c Collection, live bool) {
+	parsed, err := layout.ParseKey(key)
+	if err != nil {
+		s.FailState(slot, err)
+		return c, false
+	}
+	s.Key = parsed.Key
+	c = s.Collection(slot)
+	return c, !c.empty() && c.version == parsed.Version
 }

@@ -30,7 +30,7 @@ func JSON[T any]() Codec[T] {
 	c := &jsonCodec[T]{strings: layoutOf(t)}
 	c.writers.New = func() any { return newJSONWriter[T]() }
 	return coding.Builtin(
-		coding.Coder[T]{Name: "json:" + coding.JSONShape(t), Append: c.append, Decode: c.decode},
+		coding.Coder[T]{Name: "json:" + coding.JSONShape(t), Fields: coding.JSONFields(t), Append: c.append, Decode: c.decode},
 		func() error { return coding.JSONLossless(t) },
 	)
 }

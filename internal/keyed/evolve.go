@@ -1,0 +1,175 @@
+package keyed
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/caddis-go/caddis/internal/coding"
+)
+
+// ErrSuperseded is wrapped by the error for a graph that declares a state as it once was, before newer code changed it.
+var ErrSuperseded = errors.New("this code is older than the state")
+
+// Check returns an error if the declared states would misread or overlook what the catalog lists.
+func (r *Registry) Check(c Catalog) error {
+	_, err := r.evolve(c)
+	return err
+}
+
+// evolve returns the catalog as the graph leaves it: with its renamings, drops, migrations and new states.
+func (r *Registry) evolve(stored Catalog) (Catalog, error) {
+	var problems []error
+	for _, slot := range r.slots {
+		listing, err := stored.listingOf(slot)
+		if listing == nil && err == nil {
+			err = r.checkNew(stored, slot)
+		}
+		problems = append(problems, err)
+	}
+	if err := errors.Join(problems...); err != nil {
+		return Catalog{}, err
+	}
+	c := Catalog{slices.Clone(stored.States)}
+	for i := range c.States {
+		if l := &c.States[i]; !l.Dropped {
+			l.rename(r.now(l.Identity()))
+			l.Dropped = r.isDropped(l.Identity())
+		}
+	}
+	for _, slot := range r.slots {
+		l := c.find(slot.Identity())
+		if l == nil {
+			l = c.add(slot.Description)
+		}
+		problems = append(problems, l.adopt(slot))
+	}
+	return c, errors.Join(problems...)
+}
+
+// adopt lists a state as it is declared. It includes the past that the graph tells of, so that older code is recognized
+// even by a key group that it has never run.
+func (l *Listing) adopt(slot *Slot) error {
+	l.Former = appendNew(l.Former, slot.owner.Registry.formerly(slot.Identity())...)
+	if err := l.writeWith(slot.Value); err != nil {
+		return err
+	}
+	l.Fields = l.Fields.with(typesOf(slot.Fields))
+	for _, older := range slot.older {
+		if _, err := l.note(Older{Value: older.name}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// listingOf returns what is stored of a declared state, under its name or one that it is renamed from, or nil. It fails
+// if the declaration does not fit that.
+func (c Catalog) listingOf(slot *Slot) (found *Listing, err error) {
+	r, state := slot.owner.Registry, slot.Identity()
+	for i := range c.States {
+		l := &c.States[i]
+		switch now, was := r.now(l.Identity()), l.Identity() == state || slices.Contains(l.Former, state); {
+		case l.Dropped && was:
+			return nil, fmt.Errorf("%w: %v has been dropped; run code without it, or give it a new name to start it empty", ErrSuperseded, slot)
+		case l.Dropped:
+		case now == state && found != nil:
+			return nil, fmt.Errorf("%v and %v are both stored, and would both be %v; "+
+				"rename to a name that is not in use, and Drop the state that is not needed", found, l, slot)
+		case now == state:
+			found = l
+		case was:
+			return nil, fmt.Errorf("%w: %v has been renamed to %v; declare it under that name, or rename it back", ErrSuperseded, slot, l)
+		}
+	}
+	if found == nil {
+		return nil, nil
+	}
+	return found, found.fits(slot)
+}
+
+// fits returns an error unless the declaration reads all that the state may hold.
+func (l *Listing) fits(slot *Slot) error {
+	changed := func(cure string) error {
+		return fmt.Errorf("%v was stored as a %v, but is now declared as a %v; to migrate, %s",
+			slot, l.Shape, slot.Shape, cmp.Or(slot.Migration, cure))
+	}
+	const byHand = "keep the old declaration, declare the new one under another name, move each value over when its key is next seen, " +
+		"and Drop the old one"
+	switch {
+	case l.Key != slot.Key:
+		return changed("write a savepoint under the new keys and restore it: a key's bytes choose its key group, so codec.Migrate cannot change them")
+	case l.MapKey != slot.MapKey && l.Kind == slot.Kind:
+		return changed(byHand + ": codec.Migrate changes values, and not a map's keys")
+	case l.Kind != slot.Kind:
+		return changed(byHand)
+	}
+	for _, c := range slices.Backward(l.held()) {
+		fields, readable := slot.fieldsOf(c.Value)
+		switch {
+		case readable:
+			if err := c.Fields.readBy(fields, slot); err != nil {
+				return err
+			}
+		case c.Value != l.Value:
+			return fmt.Errorf("%v still holds values of %s, which its codec %s no longer migrates from; "+
+				"put codec.Migrate back until the status shows no key group migrating", slot, c.Value, slot.Value)
+		case l.olderNamed(slot.Value) >= 0:
+			return fmt.Errorf("%w: %v has been migrated to a %v, but is declared as a %v; run the newer code, or go back with codec.Migrate",
+				ErrSuperseded, slot, l.Shape, slot.Shape)
+		default:
+			return changed("give it the codec codec.Migrate(old, new, convert)")
+		}
+	}
+	return nil
+}
+
+// fieldsOf returns the fields with which the state reads a codec's values, or false if it cannot.
+func (s *Slot) fieldsOf(codec string) (coding.Fields, bool) {
+	if c := s.conversionFrom(codec); c != nil {
+		return c.fields, true
+	}
+	return s.Fields, codec == s.Value
+}
+
+func (f FieldTypes) readBy(declared coding.Fields, slot *Slot) error {
+	for _, path := range slices.Sorted(maps.Keys(declared)) {
+		i := slices.IndexFunc(f[path], func(stored string) bool { return !coding.Reads(declared[path], stored) })
+		if i < 0 {
+			continue
+		}
+		err := fmt.Errorf("%v was stored with value%s as %s, but is now declared with it as %s; to migrate, %s", slot, path, f[path][i],
+			declared[path], cmp.Or(slot.Migration, "give it the codec codec.Migrate(old, codec.Version(n, new), convert)"))
+		if slices.Contains(f[path], declared[path]) {
+			return fmt.Errorf("%w: %w", ErrSuperseded, err)
+		}
+		return err
+	}
+	return nil
+}
+
+// checkNew refuses a new state that could read a stored one which is no longer declared: it looks like a renaming that
+// would start from nothing by mistake.
+func (r *Registry) checkNew(c Catalog, slot *Slot) error {
+	old := c.first(func(l *Listing) bool {
+		now := r.now(l.Identity())
+		_, readable := slot.fieldsOf(l.Value)
+		return readable && l.Kind == slot.Kind && l.Key == slot.Key && l.MapKey == slot.MapKey &&
+			!l.Dropped && !r.isDropped(now) && !r.declares(now)
+	})
+	if old == nil {
+		return nil
+	}
+	was, name := r.now(old.Identity()), strings.TrimSuffix(slot.Name, DueSuffix)
+	was.Name = strings.TrimSuffix(was.Name, DueSuffix)
+	cure := fmt.Sprintf("Graph.RenameState(%q, %q, %q)", slot.Operator, was.Name, name)
+	if was.Operator != slot.Operator {
+		cure = fmt.Sprintf("Graph.RenameOperator(%q, %q)", was.Operator, slot.Operator)
+	}
+	return fmt.Errorf("%v is new, while the stored %v, which has the same shape, is no longer declared; if it was renamed, "+
+		"give it its old name back or call %s; to delete the old one and start empty, call Graph.Drop(%q, %q) (formerly Graph.Retire(%[4]q, %[5]q))",
+		slot, old, cure, was.Operator, was.Name)
+}
