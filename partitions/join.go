@@ -36,6 +36,7 @@ func (m *Member) join(ctx context.Context) error {
 }
 
 func (m *Member) sendReport(ctx context.Context) (*kmsg.JoinGroupResponse, error) {
+	m.assurance.lapse()
 	select {
 	case <-m.rejoin: // this report answers it
 	default:

@@ -49,6 +49,7 @@ type Member struct {
 	cluster     kafka.Cluster
 	coordinator coordinator
 	rejoin      chan struct{}
+	assurance   assurance
 
 	// Only Run uses these.
 	id      string
@@ -128,6 +129,7 @@ func (m *Member) stay(ctx context.Context) error {
 			return nil
 		case <-beat:
 		}
+		sent := time.Now()
 		if err := m.heartbeat(ctx, credentials); errors.Is(err, kerr.RebalanceInProgress) || m.expelled(err) {
 			return nil
 		} else if errors.Is(err, kerr.FencedInstanceID) {
@@ -135,6 +137,7 @@ func (m *Member) stay(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
+		m.assurance.renew(sent)
 	}
 }
 

@@ -91,7 +91,7 @@ func (cb *combiner[K, V, Acc]) flush(t *task.Task) {
 			if cb.pane > 0 {
 				key = key[:len(key)-layout.TimeSize]
 			}
-			start := append(layout.AppendShuffled(t.Scratch(), layout.ShuffledAccumulator, held.number), cb.mark...)
+			start := append(t.StartShuffled(layout.ShuffledAccumulator, held.number), cb.mark...)
 			cb.shuffle.emit(t, key, encode(t, &cb.accumulators, start, held.value, cb.shuffle.topic))
 			scope.Store(cb.buffer.Slot, nil)
 			t.Keep()

@@ -69,13 +69,6 @@ func NewGraph(name string) *Graph {
 	return g
 }
 
-// Retire says that some of an operator's states, or if none is named all, are no longer declared on purpose. What they
-// stored is kept, unread.
-//
-// It is needed only when a new state has the same kind and codecs as one that is gone, which looks like a renaming
-// that would start from nothing by mistake.
-func (g *Graph) Retire(operator string, states ...string) { g.states.Retire(operator, states...) }
-
 func (g *Graph) changelog() string { return changelog.Name(g.name) }
 
 func (g *Graph) problem(format string, args ...any) { g.states.Problem(format, args...) }

@@ -29,6 +29,7 @@ func KeyBy[K, Old, V any](s *Stream[Old, V], key func(V) K) *Rekeyed[K, V] {
 // To writes the records to a topic, partitioned by their new key.
 func (r *Rekeyed[K, V]) To(topic Topic[K, V]) {
 	if topic.usable(r.graph) {
+		r.feed(r.graph.sink(topic.name))
 		out := newWriter(r.graph, topic)
 		r.attach(func(t *task.Task, key K, _ bool, v V) { out.write(t, out.key(t, key), v) })
 	}
@@ -67,7 +68,8 @@ func (r *Rekeyed[K, V]) Shuffle(name string, keys codec.Codec[K], values codec.C
 	// The codecs are in the shape, so that a change is refused instead of misreading the records in flight.
 	carried := fmt.Sprintf("watermarks for keys of %s and values of %s", out.keys.Name, out.values.Name)
 	watermarks := sh.sender.DeclareUnkeyed("watermarks", keyed.Shape{Kind: "list", Value: carried})
-	watermarks.Migration = "empty the shuffle, give it a new name, and Retire the old one"
+	watermarks.Migration = "empty the shuffle, give it a new name, and Drop the old one"
+	watermarks.Fields = out.values.Fields
 	sh.sender.Unkeyed = true
 	r.feed(sh.sender)
 	r.attach(sh.send)
@@ -96,9 +98,9 @@ func (s *shuffle[K, V]) send(t *task.Task, key K, hasKey bool, v V) {
 	if encoded != nil && s.combine != nil && s.combine(t, encoded, v) {
 		return
 	}
-	value := encode(t, &s.values, layout.AppendShuffled(t.Scratch(), layout.ShuffledValue, t.Millis), v, s.topic)
+	value := encode(t, &s.values, t.StartShuffled(layout.ShuffledValue, t.Millis), v, s.topic)
 	if value == nil {
-		value = layout.AppendShuffled(t.Scratch(), layout.ShuffledNull, t.Millis)
+		value = t.StartShuffled(layout.ShuffledNull, t.Millis)
 	}
 	s.emit(t, encoded, value)
 }
@@ -118,6 +120,6 @@ func (s *shuffle[K, V]) receiveCombined(c *Context[K]) {
 }
 
 func (s *shuffle[K, V]) foreignAccumulator() error {
-	return fmt.Errorf("the %s still holds combined values, which this graph has no reduce or aggregate for; "+
-		"run the graph that wrote them until it has caught up", s.sender.Name)
+	return task.NotTheRecord(fmt.Errorf("the %s still holds combined values, which this graph has no reduce or aggregate for; "+
+		"run the graph that wrote them until it has caught up", s.sender.Name))
 }

@@ -42,6 +42,9 @@ type Coder[T any] struct {
 	// IsNull says whether v stands for Kafka's null. It is nil unless the codec is nullable.
 	IsNull func(v T) bool
 
+	// NotForKeys says why the codec must not encode keys, and which one may. It is nil if equal values give equal bytes.
+	NotForKeys error
+
 	// Fields tell what the name does not, for a format whose fields may come and go. They may be nil.
 	Fields Fields
 

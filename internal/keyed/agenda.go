@@ -3,7 +3,6 @@ package keyed
 import (
 	"errors"
 	"math"
-	"strings"
 
 	"github.com/caddis-go/caddis/internal/cache"
 	"github.com/caddis-go/caddis/internal/layout"
@@ -99,20 +98,18 @@ func (a *Agenda) Take(limit int64) (due Due, ok bool) {
 		return due, false
 	}
 	if err == nil {
-		due, err = a.parse(key, value)
+		due, err = parseDue(key[len(a.prefix):])
 	}
-	if err != nil {
-		a.scope.FailState(a.slot, err)
-		return due, false
-	}
-	if a.next = due.Millis; due.Millis > limit {
-		return due, false
-	}
-	if s, version := a.scope, layout.Version(value); version != s.states[a.slot.index].version {
-		s.Key = due.Key
-		if due.Payload = s.convert(a.slot, version, due.Payload); due.Payload == nil {
+	if err == nil {
+		if a.next = due.Millis; due.Millis > limit {
 			return due, false
 		}
+		due.Payload, err = a.scope.states[a.slot.index].payload(value)
+	}
+	if err != nil {
+		a.scope.Key = due.Key
+		a.scope.failRead(a.slot, err)
+		return due, false
 	}
 	a.cursor.Advance()
 	a.scope.cache.Put(key, nil)
@@ -121,7 +118,7 @@ func (a *Agenda) Take(limit int64) (due Due, ok bool) {
 
 func (a *Agenda) parse(key, value []byte) (due Due, err error) {
 	if due, err = parseDue(key[len(a.prefix):]); err == nil {
-		due.Payload, err = layout.Payload(value)
+		due.Payload, err = a.scope.states[a.slot.index].Payload(value)
 	}
 	return due, err
 }
@@ -137,8 +134,6 @@ func parseDue(element []byte) (due Due, err error) {
 	}
 	return Due{Millis: layout.Time(element), Key: element[keyAt:]}, nil
 }
-
-func (s Shape) isAgenda() bool { return strings.HasPrefix(s.Kind, "agenda") }
 
 // undo allows for entries that have come back.
 func (a *Agenda) undo() {

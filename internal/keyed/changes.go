@@ -52,6 +52,9 @@ func (r *Registry) Drop(operator string, names ...string) {
 	}
 }
 
+// HasChanges reports whether anything has been renamed or dropped.
+func (r *Registry) HasChanges() bool { return len(r.renames)+len(r.drops) > 0 }
+
 // OperatorNow returns what an operator that was stored under a name is now called, or false if it has been dropped.
 func (r *Registry) OperatorNow(stored string) (name string, kept bool) {
 	now := r.now(Identity{Operator: stored})

@@ -50,7 +50,7 @@ func (s *Scope) Collection(slot *Slot) Collection {
 	}
 	// A header never expires: it goes with its last element.
 	if value := s.get(slot, s.keyOf(slot)); value != nil && !c.parse(value) {
-		s.FailState(slot, errors.New("malformed header"))
+		s.failRead(slot, errors.New("malformed header"))
 	}
 	return c
 }
@@ -220,7 +220,7 @@ func (c *Collection) scan(from []byte, visit func(key, element, value []byte) bo
 		return visit(key, element, value) && !c.empty()
 	})
 	if err != nil {
-		s.FailState(c.slot, err)
+		s.failRead(c.slot, err)
 	}
 }
 

@@ -61,6 +61,7 @@ type Slot struct {
 	Migration   string // how to change its shape, if not as for a user's state
 	HasElements bool   // its values are the elements of collections
 	Queryable   bool
+	View        any           // of a queryable state: the View that reads it without its types
 	Fields      coding.Fields // of its values
 	older       []conversion
 	owner       *Owner
@@ -83,6 +84,9 @@ func (r *Registry) Problem(format string, args ...any) {
 	r.Problems = append(r.Problems, fmt.Errorf(format, args...))
 }
 
+// Slots returns the declared states.
+func (r *Registry) Slots() []*Slot { return r.slots }
+
 // Freeze ends the building of the graph.
 func (r *Registry) Freeze() { r.frozen = true }
 
@@ -93,9 +97,6 @@ func (r *Registry) Change() {
 	}
 }
 
-// Retire is Drop.
-func (r *Registry) Retire(operator string, names ...string) { r.Drop(operator, names...) }
-
 func (r *Registry) declares(state Identity) bool {
 	return slices.ContainsFunc(r.slots, func(s *Slot) bool { return s.Identity() == state })
 }
@@ -104,6 +105,7 @@ func (r *Registry) declares(state Identity) bool {
 type Owner struct {
 	Name     string
 	KeyCodec string
+	Keys     any // the *coding.Coder of its keys
 	Registry *Registry
 	Slots    []*Slot
 	// Unkeyed operators have no keyed state, so their records need not be partitioned by key.

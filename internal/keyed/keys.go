@@ -21,7 +21,7 @@ func (s *Scope) EachKey(op *Owner, visit func(key []byte) bool) error {
 	var runs []run
 	for _, slot := range op.Slots {
 		if slot.Key != "" && !slot.IsAgenda() {
-			start := layout.StateRanges(s.ids[slot.index])[0]
+			start := layout.StateRanges(s.states[slot.index].ID)[0]
 			cursor := s.cache.Cursor(start, layout.AppendPrefixEnd(nil, start))
 			defer cursor.Close()
 			runs = append(runs, run{cursor, len(start)})
@@ -71,7 +71,7 @@ func (s *Scope) EachDue(slot *Slot, visit func(Due) bool) (err error) {
 // CountEntries returns how many entries the key group's store has for an operator, counting the headers of collections too.
 func (s *Scope) CountEntries(op *Owner, store cache.Store) (entries int, err error) {
 	for _, slot := range op.Slots {
-		for _, start := range layout.StateRanges(s.ids[slot.index]) {
+		for _, start := range layout.StateRanges(s.states[slot.index].ID) {
 			if err := store.Scan(start, layout.AppendPrefixEnd(nil, start), func(_, _ []byte) bool { entries++; return true }); err != nil {
 				return 0, err
 			}

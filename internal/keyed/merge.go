@@ -1,8 +1,6 @@
 package keyed
 
 import (
-	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -13,15 +11,13 @@ import (
 type Translation map[layout.StateID]*stateTranslation
 
 type stateTranslation struct {
-	id       layout.StateID
-	dropped  bool
-	elements bool // its values are elements, and its other entries headers
+	merged   *Listing
 	versions map[byte]byte
 }
 
 // MergeCatalogs returns a catalog that can hold the entries of all the given ones, and a translation for each of them.
 // Where a deploy has reached only some, its renamings, drops and migrations count for all.
-func MergeCatalogs(catalogs ...Catalog) (Catalog, []Translation, error) {
+func MergeCatalogs(catalogs []Catalog) (Catalog, []Translation, error) {
 	var merged Catalog
 	for _, l := range latestFirst(catalogs) {
 		if err := merged.absorb(l); err != nil {
@@ -81,7 +77,7 @@ func (c *Catalog) absorb(other Listing) error {
 }
 
 func (l *Listing) translateTo(merged *Listing) *stateTranslation {
-	t := &stateTranslation{merged.ID, merged.Dropped, l.ValuesAreElements(), map[byte]byte{}}
+	t := &stateTranslation{merged, map[byte]byte{}}
 	for _, from := range l.codecs() {
 		for _, to := range merged.codecs() {
 			if from.Value == to.Value {
@@ -92,33 +88,27 @@ func (l *Listing) translateTo(merged *Listing) *stateTranslation {
 	return t
 }
 
-var errUnlisted = errors.New("an entry belongs to no state in its key group's catalog")
+// State returns what a state of the key group is in the merged catalog, or false if it is dropped or was never listed.
+func (t Translation) State(old layout.StateID) (merged *Listing, keep bool) {
+	if state := t[old]; state != nil && !state.merged.Dropped {
+		return state.merged, true
+	}
+	return nil, false
+}
 
-// Entry appends the translations of an entry's key and value to two buffers. It reports false, and appends nothing, if the
-// state has been dropped. A nil value stays nil. It is not for the key group's own entries, whose id is 0.
-func (t Translation) Entry(keyBuffer, valueBuffer, key, value []byte) (newKey, newValue []byte, kept bool, err error) {
-	tag, n := binary.Uvarint(key)
-	state := t[layout.StateID(tag>>1)]
-	if n <= 0 || state == nil {
-		return keyBuffer, valueBuffer, false, errUnlisted
-	}
-	if state.dropped {
-		return keyBuffer, valueBuffer, false, nil
-	}
-	newKey = append(binary.AppendUvarint(keyBuffer, uint64(state.id)<<1|tag&1), key[n:]...)
-	if value == nil {
-		return newKey, nil, true, nil
-	}
+// Value appends the value of a kept state's entry as the merged catalog tags it. The key has the old id.
+func (t Translation) Value(dst []byte, key layout.Key, value []byte) ([]byte, error) {
 	if _, err := layout.Payload(value); err != nil {
-		return keyBuffer, valueBuffer, false, err
+		return dst, err
 	}
-	newValue = append(valueBuffer, value...)
-	if layout.IsElement(key) == state.elements {
-		version, listed := state.versions[layout.Version(value)]
-		if !listed {
-			return keyBuffer, valueBuffer, false, fmt.Errorf("a value has version %d, which its key group's catalog lacks", layout.Version(value))
-		}
-		layout.SetVersion(newValue[len(valueBuffer):], version)
+	state, translated := t[key.State], append(dst, value...)
+	if key.IsElement != state.merged.ValuesAreElements() { // a header
+		return translated, nil
 	}
-	return newKey, newValue, true, nil
+	version, listed := state.versions[layout.Version(value)]
+	if !listed {
+		return dst, fmt.Errorf("a value of %v has version %d, which its key group's catalog lacks", state.merged, layout.Version(value))
+	}
+	layout.SetVersion(translated[len(dst):], version)
+	return translated, nil
 }

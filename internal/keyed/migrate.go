@@ -111,7 +111,7 @@ func (s *Scope) migrate(slot *Slot, key, value []byte) {
 func (s *Scope) removeIfDead(slot *Slot, key, value []byte) bool {
 	stamp, stamped := layout.Stamp(value, slot.TTL.format())
 	expired := slot.TTL.Millis > 0 && stamped && stamp+slot.TTL.Millis <= s.sweepTime(slot)
-	if slot.ValuesAreElements() && !slot.isAgenda() {
+	if slot.ValuesAreElements() && !slot.IsAgenda() {
 		if _, live := s.collectionOf(slot, key); !live {
 			s.cache.Put(key, nil)
 			return true
@@ -126,7 +126,7 @@ func (s *Scope) removeIfDead(slot *Slot, key, value []byte) bool {
 // recordKeyOf returns the record key in an entry's key, for an error message.
 func recordKeyOf(slot *Slot, key []byte) []byte {
 	parsed, _ := layout.ParseKey(key)
-	if slot.isAgenda() {
+	if slot.IsAgenda() {
 		due, _ := parseDue(parsed.Element)
 		return due.Key
 	}

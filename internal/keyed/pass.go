@@ -39,7 +39,7 @@ func (s *Scope) advance(p *pass, quota, sizeLimit int, visit func(key, value []b
 		return true
 	})
 	if err != nil {
-		s.Fail(fmt.Errorf("the state %w: %w", ErrUnreadable, err))
+		s.Fail(fmt.Errorf("the state %w", unreadable(err)))
 	}
 	if s.err == nil {
 		p.next = next

@@ -67,14 +67,36 @@ func newReader(l *Listing, slot *Slot) Reader {
 // Payload returns what the declared codec decodes a stored value from, whether or not that has expired. It may point into
 // value. It is not for headers. An error wraps [ErrUnreadable].
 func (r *Reader) Payload(value []byte) ([]byte, error) {
-	payload, err := layout.Payload(value)
-	if err == nil && layout.Version(value) != r.version {
-		payload, err = r.convert(nil, layout.Version(value), payload)
-	}
+	payload, err := r.payload(value)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
+		return nil, unreadable(err)
 	}
 	return payload, nil
+}
+
+func (r *Reader) payload(value []byte) ([]byte, error) {
+	payload, err := layout.Payload(value)
+	if err == nil && layout.Version(value) != r.version {
+		return r.convert(nil, layout.Version(value), payload)
+	}
+	return payload, err
+}
+
+// Convert returns the declared codec's payload for one that the named codec wrote, such as that of an instance with other
+// code. It is safe for concurrent use. An error wraps [ErrUnreadable].
+func (s *Slot) Convert(codec string, payload []byte) ([]byte, error) {
+	if codec == s.Value {
+		return payload, nil
+	}
+	c := s.conversionFrom(codec)
+	if c == nil {
+		return nil, unreadable(fmt.Errorf("%v has a value of %s, which its codec %s does not migrate from", s, codec, s.Value))
+	}
+	converted, err := c.run(nil, payload)
+	if err != nil {
+		return nil, unreadable(err)
+	}
+	return converted, nil
 }
 
 // convert appends the declared codec's payload for one of another version. Unless it fails, the result is not nil.
@@ -83,19 +105,18 @@ func (r *Reader) convert(dst []byte, version byte, payload []byte) ([]byte, erro
 	if c == nil {
 		return nil, fmt.Errorf("the value has version %d, which the state's codec does not migrate from", version)
 	}
-	converted, err := c.run(dst, payload)
-	if err != nil {
-		return nil, fmt.Errorf("migrating from %s: %w", c.name, err)
-	}
-	return coding.NonNil(converted), nil
+	return c.run(dst, payload)
 }
 
 // run makes a panic an error here, since further out it would count as the fault of the record in hand.
 func (c *conversion) run(dst, payload []byte) (converted []byte, err error) {
 	defer func() {
 		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+			err = fmt.Errorf("migrating from %s: panic: %v\n%s", c.name, value, debug.Stack())
 		}
 	}()
-	return c.append(dst, payload)
+	if converted, err = c.append(dst, coding.NonNil(payload)); err != nil {
+		return nil, fmt.Errorf("migrating from %s: %w", c.name, err)
+	}
+	return coding.NonNil(converted), nil
 }

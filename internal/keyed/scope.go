@@ -23,6 +23,9 @@ type Limits struct {
 	Record int // bytes that the handling of one record may change
 }
 
+// NoWatermark is the watermark before any record. It leaves room for arithmetic.
+const NoWatermark = -1 << 60
+
 // A Clock tells a scope the time, in milliseconds.
 type Clock interface {
 	WallTime() int64
@@ -123,10 +126,10 @@ func (s *Scope) FailState(slot *Slot, err error) {
 // ErrUnreadable is wrapped by the error for an entry that the store or a codec cannot give.
 var ErrUnreadable = errors.New("cannot be read")
 
+func unreadable(err error) error { return fmt.Errorf("%w: %w", ErrUnreadable, err) }
+
 // failRead is FailState for such an entry.
-func (s *Scope) failRead(slot *Slot, err error) {
-	s.FailState(slot, fmt.Errorf("%w: %w", ErrUnreadable, err))
-}
+func (s *Scope) failRead(slot *Slot, err error) { s.FailState(slot, unreadable(err)) }
 
 // Keep ends a record that succeeded.
 func (s *Scope) Keep() {

@@ -2,7 +2,6 @@ package keyed
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 
 	"github.com/caddis-go/caddis/internal/layout"
@@ -22,12 +21,12 @@ func (s *Scope) system(key []byte) []byte {
 		value, err = layout.Payload(value)
 	}
 	if err != nil {
-		s.Fail(fmt.Errorf("reading the entry %q: %w", key, err))
+		s.Fail(fmt.Errorf("the entry %q %w", key, unreadable(err)))
 	}
 	return value
 }
 
-var errSweepQueue = errors.New("the queue of cleared collections is malformed")
+var errSweepQueue = fmt.Errorf("the queue of cleared collections %w: it is malformed", ErrUnreadable)
 
 func (s *Scope) sweepQueue() (q sweepQueue) {
 	payload := s.system([]byte(layout.SweepKey))
@@ -92,7 +91,7 @@ func (s *Scope) sweepItem(item []byte, limit int) (finished bool) {
 		return true
 	})
 	if err != nil {
-		s.Fail(err)
+		s.Fail(fmt.Errorf("a cleared collection %w", unreadable(err)))
 		return false
 	}
 	s.cache.Put(item, rest)

@@ -101,13 +101,12 @@ func (s *Scope) noteElement(slot *Slot) {
 }
 
 func (s *Scope) expiryDue(e *expiry) int64 {
-	const anyWatermark = -1 << 59 // what is earlier stands for none
 	switch {
 	case e.underWay():
 		return math.MinInt64
 	case !e.slot.TTL.EventTime:
 		return max(e.due, e.notBefore)
-	case s.sweepTime(e.slot) >= max(e.due, anyWatermark):
+	case s.sweepTime(e.slot) >= max(e.due, NoWatermark/2):
 		return e.notBefore
 	}
 	return math.MaxInt64
@@ -175,7 +174,7 @@ func (s *Scope) remove(slot *Slot, key []byte) {
 func (s *Scope) collectionOf(slot *Slot, key []byte) (c Collection, live bool) {
 	parsed, err := layout.ParseKey(key)
 	if err != nil {
-		s.FailState(slot, err)
+		s.failRead(slot, err)
 		return c, false
 	}
 	s.Key = parsed.Key
