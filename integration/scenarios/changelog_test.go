@@ -60,7 +60,7 @@ func TestChangelogWasDeletedAndMadeAnew(t *testing.T) {
 		j := newJob(t)
 		j.warmUp()
 		remake(j)
-		j.start().stops("delete its consumer group, its changelog and shuffle topics, and its state directories")
+		j.start().stops("caddis savepoint restore", "caddis reset")
 		j.startAnew()
 		j.start().finish()
 	})

@@ -85,7 +85,7 @@ func TestPartitionsAreAddedToAKeyedInput(t *testing.T) {
 		})
 		// A running app may first meet a key that has moved, which is no less of a stop.
 		i.stops(j.in, "partitions")
-		j.start().stops(j.in, "has 3 partitions", "feed the app from a topic with 2 partitions")
+		j.start().stops(j.in, "has 3 partitions", "--key-groups 3")
 		if j.compare(j.kafka.Read(j.T, j.out)) == nil {
 			j.Error("keys that had moved were processed")
 		}

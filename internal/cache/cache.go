@@ -56,6 +56,7 @@ func New(pool *Pool, s Store, empty bool, ordered func(key []byte) bool) *Cache 
 // Close returns the cache's memory to the pool.
 func (c *Cache) Close() {
 	c.pool.caches.Add(-1)
+	c.slots.release(c.pool)
 	c.release()
 }
 
@@ -114,7 +115,7 @@ func (c *Cache) Put(key, value []byte) {
 	if value == nil && e.presence == absent {
 		return
 	}
-	r := c.slots[place].ref()
+	r := c.slots.at(place).ref()
 	c.undo.save(r, e)
 	if e.changed != c.epoch {
 		c.markDirty(r, e)

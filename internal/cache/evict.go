@@ -55,7 +55,7 @@ func (c *Cache) sweep(chunks int, goal int64, evict bool) {
 	for ; chunks > 0 && len(c.queue) > 0 && c.bytes > goal; chunks-- {
 		c.retire(visit)
 	}
-	if len(c.slots) > minSlots && c.count < len(c.slots)/8 {
+	if c.slots.len() > minSlots && c.count < c.slots.len()/8 {
 		c.resize(max(minSlots, 4<<bits.Len(uint(c.count))>>1))
 	}
 }

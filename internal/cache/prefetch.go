@@ -18,9 +18,9 @@ func (c *Cache) Prefetch(prefix []byte, rests [][]byte) {
 		}
 		hashes[i] = uint32(mix(prefix[0], maphash.Bytes(c.seed, rest)))
 	}
-	mask, sum := uint32(len(c.slots)-1), c.touched
+	mask, sum := c.slots.mask, c.touched
 	for _, hash := range hashes[:len(rests)] {
-		sum += uint32(c.slots[hash&mask])
+		sum += uint32(*c.slots.at(hash & mask))
 	}
 	var refs [PrefetchLen]ref
 	found := refs[:0]
@@ -38,9 +38,9 @@ func (c *Cache) Prefetch(prefix []byte, rests [][]byte) {
 
 // likely returns the first entry with a hash, without looking at its key.
 func (t *table) likely(hash uint32) ref {
-	mask := uint32(len(t.slots) - 1)
+	mask := t.slots.mask
 	for i := hash & mask; ; i = (i + 1) & mask {
-		if s := t.slots[i]; s == 0 || s.hash() == hash {
+		if s := *t.slots.at(i); s == 0 || s.hash() == hash {
 			return s.ref()
 		}
 	}
