@@ -14,46 +14,42 @@ type Outputs struct {
 	blocks  [][]byte
 	headers [][]kgo.RecordHeader // of the records that have some
 	size    int
+	base    int64 // the time of the first record
 }
 
-// In a block, each record's key and value follow these fields.
+// In a block, each record's key and value follow these varints: twice its topic, plus one if it has headers; the lengths of
+// key and value plus one, or zero for null; and its time less the base. Short fields let an epoch be long.
 const (
-	millisAt     = 0
-	keyLenAt     = 8  // -1 for null
-	valueLenAt   = 12 // likewise
-	topicAt      = 16
-	hasHeadersAt = 18
-	fieldsSize   = 19
-
-	blockSize = 16 << 10
+	maxFieldsSize = 3*binary.MaxVarintLen32 + binary.MaxVarintLen64
+	blockSize     = 16 << 10
 )
 
 var spareBlocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
 
 // Add copies a record for the topic with the given index. It keeps the headers, which must not change.
 func (o *Outputs) Add(topic int, key, value []byte, millis int64, headers []kgo.RecordHeader) {
-	record := o.extend(fieldsSize + len(key) + len(value))
-	binary.LittleEndian.PutUint64(record[millisAt:], uint64(millis))
-	binary.LittleEndian.PutUint32(record[keyLenAt:], uint32(length(key)))
-	binary.LittleEndian.PutUint32(record[valueLenAt:], uint32(length(value)))
-	binary.LittleEndian.PutUint16(record[topicAt:], uint16(topic))
-	record[hasHeadersAt] = 0
+	if len(o.blocks) == 0 {
+		o.base = millis
+	}
+	tag := uint64(topic) << 1
 	if len(headers) > 0 {
-		record[hasHeadersAt] = 1
+		tag |= 1
 		o.headers, o.size = append(o.headers, headers), o.size+HeadersSize(headers)
 	}
-	copy(record[fieldsSize+copy(record[fieldsSize:], key):], value)
+	block := o.roomFor(maxFieldsSize + len(key) + len(value))
+	b := binary.AppendUvarint(binary.AppendUvarint(binary.AppendUvarint(*block, tag), length(key)), length(value))
+	b = append(append(binary.AppendVarint(b, millis-o.base), key...), value...)
+	o.size += len(b) - len(*block)
+	*block = (*block)[:len(b)]
 }
 
-// extend returns room for size more bytes, all in one block.
-func (o *Outputs) extend(size int) []byte {
+// roomFor returns the last block, after making sure that it can take size more bytes.
+func (o *Outputs) roomFor(size int) *[]byte {
 	last := len(o.blocks) - 1
 	if last < 0 || len(o.blocks[last])+size > cap(o.blocks[last]) {
 		o.blocks, last = append(o.blocks, newBlock(size, last < 0)), last+1
 	}
-	start := len(o.blocks[last])
-	o.blocks[last], o.size = o.blocks[last][:start+size], o.size+size
-	return o.blocks[last][start:]
+	return &o.blocks[last]
 }
 
 func newBlock(size int, first bool) []byte {
@@ -65,11 +61,11 @@ func newBlock(size int, first bool) []byte {
 	return block[:0]
 }
 
-func length(b []byte) int32 {
+func length(b []byte) uint64 {
 	if b == nil {
-		return -1
+		return 0
 	}
-	return int32(len(b))
+	return uint64(len(b)) + 1
 }
 
 // HeadersSize returns no less than the bytes that headers take in a record.
@@ -111,14 +107,16 @@ func (o *Outputs) Truncate(m Mark) {
 	}
 }
 
-// CountInto adds each record to the count of its topic.
-func (o *Outputs) CountInto(counts []int64) {
-	for _, block := range o.blocks {
-		for len(block) > 0 {
-			counts[binary.LittleEndian.Uint16(block[topicAt:])]++
-			_, rest := cut(block[fieldsSize:], block[keyLenAt:])
-			_, block = cut(rest, block[valueLenAt:])
+// Uncount takes each record that was added after m off the count of its topic.
+func (o *Outputs) Uncount(m Mark, counts []int64) {
+	var r kgo.Record
+	for i := max(m.blocks-1, 0); i < len(o.blocks); i++ {
+		for block := o.blocks[i][m.inLast:]; len(block) > 0; {
+			var tag uint64
+			tag, block = o.read(block, &r)
+			counts[tag>>1]--
 		}
+		m.inLast = 0
 	}
 }
 
@@ -132,12 +130,9 @@ func (o *Outputs) Each(topics []string, blank func() *kgo.Record, use func(*kgo.
 			if r == nil {
 				return
 			}
-			fields := block[:fieldsSize]
-			r.Topic = topics[binary.LittleEndian.Uint16(fields[topicAt:])]
-			r.Timestamp = time.UnixMilli(int64(binary.LittleEndian.Uint64(fields[millisAt:])))
-			r.Key, block = cut(block[fieldsSize:], fields[keyLenAt:])
-			r.Value, block = cut(block, fields[valueLenAt:])
-			if r.Headers = nil; fields[hasHeadersAt] != 0 {
+			var tag uint64
+			tag, block = o.read(block, r)
+			if r.Topic, r.Headers = topics[tag>>1], nil; tag&1 != 0 {
 				r.Headers, headers = headers[0], headers[1:]
 			}
 			use(r)
@@ -145,10 +140,21 @@ func (o *Outputs) Each(topics []string, blank func() *kgo.Record, use func(*kgo.
 	}
 }
 
-func cut(data, length []byte) (front, rest []byte) {
-	n := int32(binary.LittleEndian.Uint32(length))
-	if n < 0 {
+// read fills in the key, value and time of a block's first record.
+func (o *Outputs) read(block []byte, r *kgo.Record) (tag uint64, rest []byte) {
+	tag, a := binary.Uvarint(block)
+	keyLen, b := binary.Uvarint(block[a:])
+	valueLen, c := binary.Uvarint(block[a+b:])
+	millis, d := binary.Varint(block[a+b+c:])
+	r.Timestamp = time.UnixMilli(o.base + millis)
+	r.Key, rest = cut(block[a+b+c+d:], keyLen)
+	r.Value, rest = cut(rest, valueLen)
+	return tag, rest
+}
+
+func cut(data []byte, length uint64) (front, rest []byte) {
+	if length == 0 {
 		return nil, data
 	}
-	return data[:n:n], data[n:]
+	return data[: length-1 : length-1], data[length-1:]
 }

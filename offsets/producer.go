@@ -35,7 +35,7 @@ type Producer struct {
 const (
 	transactionTimeout = 30 * time.Second
 	// linger matters only while a large transaction is written, since each ends with a flush.
-	linger = 5 * time.Millisecond
+	linger = time.Millisecond
 	// metadataAge is how long keys may go on being placed by an output's old number of partitions.
 	metadataAge = 5 * time.Second
 )

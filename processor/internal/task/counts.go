@@ -35,6 +35,5 @@ func (t *Task) CountLate() { t.Counts.Late++ }
 func (t *Task) takeCounts() (counts Counts) {
 	counts, t.Counts = t.Counts, NewCounts(t.program)
 	counts.CacheHits, counts.CacheMisses = t.config.Cache.TakeCounts()
-	t.outputs.CountInto(counts.Outputs)
 	return counts
 }

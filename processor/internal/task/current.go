@@ -90,6 +90,7 @@ func (t *Task) EmitAt(output int, key, value []byte, millis int64) {
 		return
 	}
 	t.outputs.Add(output, key, value, millis, t.headers)
+	t.Counts.Outputs[output]++
 	if len(value) > cap(t.scratch) {
 		t.scratch = make([]byte, 0, 2*len(value))
 	}

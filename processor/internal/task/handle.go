@@ -97,6 +97,7 @@ func (t *Task) keep() {
 
 func (t *Task) undo() {
 	t.Scope.Undo()
+	t.outputs.Uncount(t.kept, t.Counts.Outputs)
 	t.outputs.Truncate(t.kept)
 	t.Counts.Late = t.keptLate
 }
