@@ -28,6 +28,7 @@ var readers = map[string][]string{
 	"time":    {"string", "text"},
 
 	"map by integers": {"map"},
+	"sint32":          {"sint64"}, // of Protobuf
 }
 
 // custom is the type of what has a marshaler of its own, which is trusted.
