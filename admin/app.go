@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/feed"
 	"github.com/caddis-go/caddis/internal/kafka"
@@ -21,7 +19,8 @@ var changelogSuffix = changelog.Name("")
 type app struct {
 	*Client
 	name      string
-	changelog kafka.Topic // has no partitions if it is lost
+	changelog kafka.Topic    // has no partitions if it is lost
+	settings  kafka.Settings // of the changelog
 	mirrors   []offsets.Mirror
 
 	opening sync.Mutex
@@ -40,9 +39,9 @@ func (c *Client) open(ctx context.Context, name string) (*app, error) {
 // openWhole is open for what cannot be done without the changelog.
 func (c *Client) openWhole(ctx context.Context, name string) (*app, error) {
 	a, err := c.open(ctx, name)
-	if err == nil && a.lost() {
+	if err == nil && a.problem() != "" {
 		a.close()
-		return nil, fmt.Errorf("the changelog of %q was deleted, and its state with it; restore a savepoint, or reset the app", name)
+		return nil, fmt.Errorf("app %q: %s", name, a.problem())
 	}
 	return a, err
 }
@@ -53,7 +52,14 @@ func (c *Client) look(ctx context.Context, name string) (*app, error) {
 		return nil, err
 	}
 	a := &app{Client: c, name: name, changelog: m.Topics[changelog.Name(name)]}
-	if a.mirrors, err = offsets.NewGroup(c.kafka, name).Mirrors(ctx); err == nil {
+	if a.changelog.Partitions > 0 {
+		settings, err := c.kafka.Settings(ctx, a.changelog.Name)
+		if err != nil {
+			return nil, err
+		}
+		a.settings = settings[a.changelog.Name]
+	}
+	if a.mirrors, err = a.group().Mirrors(ctx); err == nil {
 		err = a.checkIsCaddis(ctx)
 	}
 	if err != nil {
@@ -62,6 +68,8 @@ func (c *Client) look(ctx context.Context, name string) (*app, error) {
 	}
 	return a, nil
 }
+
+func (a *app) group() *offsets.Group { return offsets.NewGroup(a.kafka, a.name) }
 
 func (a *app) close() {
 	if a.reader != nil {
@@ -72,18 +80,13 @@ func (a *app) close() {
 // checkIsCaddis keeps other programs' groups and topics from being taken for an app's. Kafka Streams, for one, also
 // has topics that end in "-changelog".
 func (a *app) checkIsCaddis(ctx context.Context) error {
-	stamped := slices.ContainsFunc(a.mirrors, isStamped)
-	switch {
-	case a.changelog.Partitions == 0 && stamped, slices.ContainsFunc(a.mirrors, a.stampsChangelog):
+	if slices.ContainsFunc(a.mirrors, isStamped) || changelog.Restoring(a.settings) {
 		return nil
-	case a.changelog.Partitions == 0:
+	}
+	if a.changelog.Partitions == 0 {
 		return fmt.Errorf("%w: %q", ErrNoApp, a.name)
 	}
 	foreign := fmt.Errorf("%w: %q, since the topic %q is not one that Caddis wrote", ErrNoApp, a.name, a.changelog.Name)
-	settings, err := a.kafka.Settings(ctx, a.changelog.Name)
-	if err != nil {
-		return err
-	}
 	for keyGroup := range a.changelog.Partitions {
 		end, err := a.kafka.Offset(ctx, a.changelog.Name, keyGroup, kafka.HighWatermark)
 		if err != nil {
@@ -99,7 +102,7 @@ func (a *app) checkIsCaddis(ctx context.Context) error {
 			return err
 		}
 	}
-	if !stamped && !madeAs(settings[a.changelog.Name], changelogSettings) { // nothing is committed, so only these can tell
+	if !madeAs(a.settings, changelog.Settings()) { // nothing is committed, so only these can tell
 		return foreign
 	}
 	return nil
@@ -107,21 +110,25 @@ func (a *app) checkIsCaddis(ctx context.Context) error {
 
 func isStamped(m offsets.Mirror) bool { return m.Stamp != offsets.Stamp{} }
 
-func (a *app) stampsChangelog(m offsets.Mirror) bool {
-	return isStamped(m) && m.Stamp.Changelog == a.changelog.ID
-}
-
-// lost reports that the changelog to which the app has committed is gone.
-func (a *app) lost() bool {
-	return a.changelog.Partitions == 0 ||
-		slices.ContainsFunc(a.mirrors, func(m offsets.Mirror) bool { return isStamped(m) && !a.stampsChangelog(m) })
+// problem says why the app's changelog is not to be trusted, or is empty.
+func (a *app) problem() string {
+	obsolete := func(m offsets.Mirror) bool { return isStamped(m) && m.Stamp.Changelog != a.changelog.ID }
+	switch {
+	case changelog.Restoring(a.settings):
+		return "a savepoint is being restored, or that was interrupted and must be run again"
+	case slices.ContainsFunc(a.mirrors, isCleared):
+		return "a reset or delete has not finished; run it again"
+	case a.changelog.Partitions == 0 || slices.ContainsFunc(a.mirrors, obsolete):
+		return "the changelog was deleted, and the state with it; restore a savepoint, or reset the app"
+	}
+	return ""
 }
 
 // positions returns that of each key group.
 func (a *app) positions(ctx context.Context) ([]committed, error) {
 	const atOnce = 256
 	positions := make([]committed, a.changelog.Partitions)
-	err := inParallel(ctx, len(positions), atOnce, func(ctx context.Context, i int) (err error) {
+	err := kafka.InParallel(ctx, len(positions), atOnce, func(ctx context.Context, i int) (err error) {
 		positions[i], err = a.position(ctx, int32(i))
 		return err
 	})
@@ -135,19 +142,4 @@ func (a *app) describe(ctx context.Context, names []string) (map[string]kafka.To
 	}
 	m, err := a.kafka.Describe(ctx, slices.Compact(slices.Sorted(slices.Values(names)))...)
 	return m.Topics, err
-}
-
-// inParallel does n jobs, and stops at the first error. Lookups of offsets that are made at once share a request.
-func inParallel(ctx context.Context, n, atOnce int, do func(ctx context.Context, i int) error) error {
-	jobs, ctx := errgroup.WithContext(ctx)
-	jobs.SetLimit(atOnce)
-	for i := range n {
-		jobs.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return do(ctx, i)
-		})
-	}
-	return jobs.Wait()
 }

@@ -24,7 +24,7 @@ import (
 var (
 	ErrNoApp   = errors.New("no such app")
 	ErrNoState = errors.New("no such state")
-	ErrRunning = errors.New("the app is running")
+	ErrRunning = kafka.ErrRunning
 )
 
 // Config says how to reach a cluster. Only Brokers is required.
@@ -76,7 +76,7 @@ func (c *Client) Apps(ctx context.Context) ([]string, error) {
 	names := appNames(topics)
 	isApp := make([]bool, len(names))
 	const atOnce = 8
-	err = inParallel(ctx, len(names), atOnce, func(ctx context.Context, i int) error {
+	err = kafka.InParallel(ctx, len(names), atOnce, func(ctx context.Context, i int) error {
 		a, err := c.look(ctx, names[i])
 		if err == nil {
 			isApp[i] = true
@@ -93,6 +93,15 @@ func (c *Client) Apps(ctx context.Context) ([]string, error) {
 		}
 	}
 	return apps, err
+}
+
+// Check returns nil if an app exists and has its state, and otherwise says what is wrong.
+func (c *Client) Check(ctx context.Context, app string) error {
+	a, err := c.openWhole(ctx, app)
+	if err == nil {
+		a.close()
+	}
+	return err
 }
 
 // topicNames returns those of all topics that this user may see, sorted.

@@ -17,47 +17,46 @@ import (
 // Their epoch is its number of key groups, which would otherwise go with the changelog.
 var cleared = [16]byte([]byte("state is cleared"))
 
+func isCleared(m offsets.Mirror) bool { return m.Stamp.Changelog == cleared }
+
 const maxKeyGroups = 1 << 15
 
 // PlanDelete plans to delete all that an app has in Kafka: its changelog, shuffle topics and group, and its topic of late
 // records if Caddis made that. Inputs and outputs stay, and so does any topic that is not provably the app's own.
 func (c *Client) PlanDelete(ctx context.Context, app string) (*Plan, error) {
-	r, err := c.planRemoval(ctx, app)
+	r, err := c.planRemoval(ctx, app, false)
 	if err != nil {
 		return nil, err
 	}
 	r.deleteTopics("late records", r.late...)
 	r.deleteState()
-	r.step(r.app.deleteGroup, "delete the group %q", app)
+	r.step(r.app.group().Delete, "delete the group %q", app)
 	r.note("before an app of this name runs again, delete the directory %s in each instance's state directory", app)
 	return r.Plan, nil
 }
 
-// PlanClear plans to make room for other state: it deletes an app's changelog and shuffle topics, and leaves its group's
-// offsets such that the app refuses to start until they are deleted or replaced.
-func (c *Client) PlanClear(ctx context.Context, app string) (*Plan, error) {
-	r, err := c.planRemoval(ctx, app)
-	if err != nil {
-		return nil, err
-	}
-	r.deleteState()
-	return r.Plan, nil
+// ResetOptions are for [Client.PlanReset].
+type ResetOptions struct {
+	// KeyGroups is their number from now on. The default is that of the partitions which feed keyed state directly, or
+	// else the number that the app had.
+	KeyGroups int
+	// Vanished says that the name is right although Kafka has neither the app's changelog nor its group. Instances with
+	// local state refuse to start then, until the app is reset.
+	Vanished bool
 }
 
 // PlanReset plans to discard an app's state, so that it reads its inputs again as a new app would. Instances may keep
 // their state directories.
-//
-// With keyGroups zero the app keeps its number of key groups, unless it has no shuffle and its inputs agree on another.
-func (c *Client) PlanReset(ctx context.Context, app string, keyGroups int) (*Plan, error) {
-	if keyGroups < 0 || keyGroups > maxKeyGroups {
-		return nil, fmt.Errorf("an app has between 1 and %d key groups, not %d", maxKeyGroups, keyGroups)
+func (c *Client) PlanReset(ctx context.Context, app string, options ResetOptions) (*Plan, error) {
+	if options.KeyGroups < 0 || options.KeyGroups > maxKeyGroups {
+		return nil, fmt.Errorf("an app has between 1 and %d key groups, not %d", maxKeyGroups, options.KeyGroups)
 	}
-	r, err := c.planRemoval(ctx, app)
+	r, err := c.planRemoval(ctx, app, options.Vanished)
 	if err != nil {
 		return nil, err
 	}
-	if r.keyGroups = cmp.Or(int32(keyGroups), r.fittingKeyGroups()); r.keyGroups == 0 {
-		return nil, fmt.Errorf("the changelog of %q is gone, and nothing says how many key groups it had; give their number", app)
+	if r.keyGroups = cmp.Or(int32(options.KeyGroups), r.keyGroups); r.keyGroups == 0 {
+		return nil, fmt.Errorf("nothing says how many key groups the app %q should have; set ResetOptions.KeyGroups", app)
 	}
 	r.deleteState()
 	r.step(r.createChangelog, "create the topic %q anew, empty, for %d key groups", changelog.Name(app), r.keyGroups)
@@ -77,40 +76,39 @@ type removal struct {
 	inputs    []kafka.Topic // that exist, without shuffles
 }
 
-func (c *Client) planRemoval(ctx context.Context, name string) (*removal, error) {
+func (c *Client) planRemoval(ctx context.Context, name string, vanished bool) (*removal, error) {
 	a, err := c.open(ctx, name)
+	if errors.Is(err, ErrNoApp) && vanished {
+		a, err = c.openVanished(ctx, name, err)
+	}
 	if err != nil {
 		return nil, err
 	}
 	defer a.close()
-	r := &removal{keyGroups: a.changelog.Partitions}
+	r := new(removal)
 	if r.Plan, err = a.newPlan(ctx); err != nil {
 		return nil, err
 	}
 	positions, err := a.positions(ctx)
-	if errors.Is(err, errForeignRecord) { // which is a reason to start anew, not an obstacle
-		positions = nil
-	} else if err != nil {
+	if err != nil && !errors.Is(err, errForeignRecord) { // which is a reason to start anew, not an obstacle
 		return nil, err
 	}
 	if r.belongings, err = a.belongings(ctx, positions); err != nil {
 		return nil, err
 	}
-	for _, position := range positions { // the changelog may have been given more partitions
-		r.keyGroups = cmp.Or(position.KeyGroups, r.keyGroups)
-	}
 	read := inputsOf(positions)
-	for _, m := range a.mirrors {
-		if read = append(read, m.Topic); m.Stamp.Changelog == cleared && m.Stamp.Epoch > 0 {
-			r.keyGroups = int32(min(m.Stamp.Epoch, maxKeyGroups))
+	if len(read) == 0 {
+		for _, m := range a.mirrors {
+			read = append(read, m.Topic)
 		}
 	}
 	topics, err := a.describe(ctx, read)
 	for _, name := range slices.Sorted(maps.Keys(topics)) {
-		if name != a.changelog.Name && !slices.Contains(r.shuffles, topics[name]) {
+		if name != a.changelog.Name && !slices.Contains(r.shuffles, topics[name]) && !a.isCarried(name) {
 			r.inputs = append(r.inputs, topics[name])
 		}
 	}
+	r.keyGroups = r.fittingKeyGroups(positions, topics)
 	for _, name := range r.lookalikes {
 		r.note("the topic %q stays, since nothing shows that Caddis made it for this app", name)
 	}
@@ -118,25 +116,48 @@ func (c *Client) planRemoval(ctx context.Context, name string) (*removal, error)
 	return r, err
 }
 
-// fittingKeyGroups returns the number with which the app will start.
-func (r *removal) fittingKeyGroups() int32 {
-	if len(r.inputs) == 0 || len(r.shuffles) > 0 && r.keyGroups == 0 {
-		if len(r.shuffles) > 0 {
-			return r.shuffles[0].Partitions
-		}
-		return r.keyGroups
+// openVanished returns an app of which nothing is left, unless another program has its topic or group.
+func (c *Client) openVanished(ctx context.Context, name string, notFound error) (*app, error) {
+	m, err := c.kafka.Describe(ctx, changelog.Name(name))
+	if err != nil {
+		return nil, err
 	}
-	agree := !slices.ContainsFunc(r.inputs, func(t kafka.Topic) bool { return t.Partitions != r.inputs[0].Partitions })
-	resumed := slices.ContainsFunc(r.app.mirrors, func(m offsets.Mirror) bool { return m.Stamp.Changelog == cleared })
-	if agree && len(r.shuffles) == 0 && (!resumed || r.keyGroups == 0) {
-		return min(r.inputs[0].Partitions, maxKeyGroups)
+	mirrors, err := offsets.NewGroup(c.kafka, name).Mirrors(ctx)
+	if err == nil && (len(m.Topics) > 0 || len(mirrors) > 0) {
+		err = fmt.Errorf("%w; another program has a group or a changelog of that name", notFound)
 	}
-	return r.keyGroups
+	return &app{Client: c, name: name}, err
 }
 
-// deleteState takes the changelog last, since it is the proof of which shuffles are the app's.
+// fittingKeyGroups returns the number with which the app will start, by the best evidence there is.
+func (r *removal) fittingKeyGroups(positions []committed, topics map[string]kafka.Topic) int32 {
+	var begun, keyed, had, shuffled, widest int32
+	for _, m := range r.app.mirrors {
+		if isCleared(m) {
+			begun = int32(min(m.Stamp.Epoch, maxKeyGroups))
+		}
+	}
+	for _, position := range positions {
+		had = cmp.Or(position.KeyGroups, had)
+		for _, in := range position.Inputs {
+			if in.Keyed && !in.Left && slices.Contains(r.inputs, topics[in.Topic]) {
+				keyed = topics[in.Topic].Partitions
+			}
+		}
+	}
+	for _, topic := range r.shuffles {
+		shuffled = topic.Partitions
+	}
+	for _, topic := range r.inputs {
+		widest = max(widest, topic.Partitions)
+	}
+	return min(cmp.Or(begun, keyed, had, r.app.changelog.Partitions, shuffled, widest), maxKeyGroups)
+}
+
+// deleteState takes the changelog last, since its positions are the proof of which shuffles are the app's.
 func (r *removal) deleteState() {
 	r.deleteTopics("a shuffle", r.shuffles...)
+	r.deleteTopics("input that rescaling has copied", r.carried...)
 	if r.app.changelog.Partitions > 0 {
 		r.deleteTopics("all state", r.app.changelog)
 	}
@@ -144,11 +165,11 @@ func (r *removal) deleteState() {
 
 func (r *removal) deleteTopics(holding string, topics ...kafka.Topic) {
 	for _, topic := range topics {
-		r.step(func(ctx context.Context) error { return r.app.deleteTopic(ctx, topic) }, "delete the topic %q (%s)", topic.Name, holding)
+		r.step(func(ctx context.Context) error { return r.app.kafka.Delete(ctx, topic) }, "delete the topic %q (%s)", topic.Name, holding)
 	}
 }
 
-// markCleared stamps an offset in each topic that the app reads. Those of the inputs outlast the changelog.
+// markCleared stamps an offset of the changelog and of each input. Those of the inputs outlast the changelog.
 func (r *removal) markCleared(ctx context.Context) error {
 	var marks []offsets.Mirror
 	for _, topic := range append(slices.Clone(r.inputs), r.app.changelog) {
@@ -156,10 +177,7 @@ func (r *removal) markCleared(ctx context.Context) error {
 			marks = append(marks, offsets.Mirror{Topic: topic.Name, Stamp: offsets.Stamp{Changelog: cleared, Epoch: int64(r.keyGroups)}})
 		}
 	}
-	if len(marks) == 0 {
-		return nil
-	}
-	return r.app.commit(ctx, marks)
+	return r.app.group().Commit(ctx, marks)
 }
 
 // createChangelog makes it as durable as the last one, or else as a new app would.
@@ -196,15 +214,15 @@ func (r *removal) rewind(ctx context.Context) error {
 			starts = append(starts, offsets.Mirror{Topic: topic.Name, Partition: partition, Stamp: offsets.Stamp{Changelog: fresh.ID}})
 		}
 	}
-	err = inParallel(ctx, len(starts), lookupsAtOnce, func(ctx context.Context, i int) (err error) {
+	err = kafka.InParallel(ctx, len(starts), lookupsAtOnce, func(ctx context.Context, i int) (err error) {
 		starts[i].Offset, err = a.kafka.Offset(ctx, starts[i].Topic, starts[i].Partition, kafka.Start)
 		return err
 	})
 	if err == nil {
-		err = a.deleteGroup(ctx)
+		err = a.group().Delete(ctx)
 	}
 	if err == nil {
-		err = a.commit(ctx, starts)
+		err = a.group().Commit(ctx, starts)
 	}
 	return err
 }

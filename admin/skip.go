@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/caddis-go/caddis/internal/kafka"
+	"github.com/caddis-go/caddis/internal/layout"
 	"github.com/caddis-go/caddis/offsets"
 )
 
@@ -30,19 +31,19 @@ func (c *Client) PlanSkip(ctx context.Context, app, topic string, partition int3
 	if err := in.checkRestsOn(offset); err != nil {
 		return nil, fmt.Errorf("topic %q, partition %d: %w", topic, partition, err)
 	}
-	end, err := a.kafka.Offset(ctx, topic, partition, kafka.LastStable)
-	if err != nil {
-		return nil, err
-	}
-	if plan.Record, err = a.first(ctx, stretch{topic, partition, offset, end}); err != nil {
+	if plan.Record, err = a.first(ctx, in.unread); err != nil {
 		return nil, err
 	}
 	if plan.Record == nil || plan.Record.Offset != offset {
 		return nil, fmt.Errorf("topic %q, partition %d has no committed record at offset %d, so there is nothing to skip; start the app",
 			topic, partition, offset)
 	}
+	if original, err := layout.Uncarry(plan.Record); in.CarriedFor != "" && err == nil {
+		plan.note("it is a copy of the record at topic %q, partition %d, offset %d", original.Topic, original.Partition, original.Offset)
+		plan.Record.Headers = original.Headers
+	}
 	plan.step(func(ctx context.Context) error {
-		return a.commit(ctx, []offsets.Mirror{{Topic: topic, Partition: partition, Offset: offset + 1}})
+		return a.group().Commit(ctx, []offsets.Mirror{{Topic: topic, Partition: partition, Offset: offset + 1}})
 	}, "skip the record at topic %q, partition %d, offset %d", topic, partition, offset)
 	plan.note("the app will never process it; it stays in the topic")
 	return plan, nil
@@ -83,7 +84,7 @@ func (c *Client) PlanSkipLost(ctx context.Context, app, topic string) (*Plan, er
 				if err != nil {
 					return err
 				}
-				return a.commit(ctx, []offsets.Mirror{{Topic: in.Topic, Partition: in.Partition, Offset: start}})
+				return a.group().Commit(ctx, []offsets.Mirror{{Topic: in.Topic, Partition: in.Partition, Offset: start}})
 			}, "go on at the start of topic %q, partition %d, since %s", in.Topic, in.Partition, in.Problem)
 		} else if in.Problem != "" {
 			plan.note("topic %q, partition %d cannot be skipped: %s", in.Topic, in.Partition, in.Problem)

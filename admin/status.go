@@ -3,12 +3,10 @@ package admin
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/partitions"
 )
@@ -58,27 +56,10 @@ type KeyGroup struct {
 	Watermark time.Time `json:"watermark,omitzero"`
 }
 
-// An Input is the progress in one partition of an input or a shuffle, which an earlier graph may have been the last to read.
-type Input struct {
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-	KeyGroup  int32  `json:"keyGroup"`
-	Offset    int64  `json:"offset"` // of the next record
-	// Lag counts offsets, so transaction markers and aborted records too.
-	Lag       int64     `json:"lag"`
-	Watermark time.Time `json:"watermark,omitzero"`
-	// Skipping is set if the app will skip the record at Offset, or lost input, when it starts.
-	Skipping bool `json:"skipping,omitempty"`
-	// Problem says why the app cannot go on from Offset.
-	Problem string `json:"problem,omitempty"`
-
-	resumable bool // at the partition's start, despite the problem
-}
-
 // A Topic is one that the app reads or has made. Kafka does not know which are its outputs.
 type Topic struct {
 	Name       string `json:"name"`
-	Role       string `json:"role"` // changelog, shuffle, late, input or broadcast
+	Role       string `json:"role"` // changelog, shuffle, late, carried, input or broadcast
 	Partitions int32  `json:"partitions"`
 	Replicas   int    `json:"replicas"`
 }
@@ -94,9 +75,11 @@ func (c *Client) Status(ctx context.Context, app string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	positions, err := a.positions(ctx)
-	if err != nil {
-		return Status{}, err
+	var positions []committed
+	if a.problem() == "" {
+		if positions, err = a.positions(ctx); err != nil {
+			return Status{}, err
+		}
 	}
 	s := Status{App: app, Phase: Stopped, Problem: a.problem(), Instances: []Instance{}, KeyGroups: []KeyGroup{}}
 	if s.Inputs, err = a.inputs(ctx, positions); err != nil {
@@ -111,16 +94,6 @@ func (c *Client) Status(ctx context.Context, app string) (Status, error) {
 	s.addMembers(group)
 	s.Topics, err = a.topics(ctx, positions)
 	return s, err
-}
-
-func (a *app) problem() string {
-	switch {
-	case slices.ContainsFunc(a.mirrors, func(m offsets.Mirror) bool { return m.Stamp.Changelog == cleared }):
-		return "a reset, delete or restore has not finished; run it again"
-	case a.lost():
-		return "the changelog was deleted, and the state with it; restore a savepoint, or reset the app"
-	}
-	return ""
 }
 
 func (s *Status) addMembers(group partitions.Group) {
@@ -153,65 +126,14 @@ func watermark(millis int64) time.Time {
 	return time.UnixMilli(min(max(millis, first), last)).UTC()
 }
 
-// inputs holds the positions against the topics as they are now.
-func (a *app) inputs(ctx context.Context, positions []committed) ([]Input, error) {
-	topics, err := a.describe(ctx, inputsOf(positions))
-	if err != nil {
-		return nil, err
-	}
-	byTool := map[kafka.Partition]int64{}
-	for _, m := range a.mirrors {
-		if !isStamped(m) {
-			byTool[kafka.Partition{Topic: m.Topic, Number: m.Partition}] = m.Offset
-		}
-	}
-	inputs, stored := []Input{}, []offsets.Input{}
-	for keyGroup, position := range positions {
-		for _, in := range position.Inputs {
-			if in.Partition >= 0 {
-				inputs = append(inputs, Input{Topic: in.Topic, Partition: in.Partition, KeyGroup: int32(keyGroup), Offset: in.Offset})
-				stored = append(stored, in)
-			}
-		}
-	}
-	err = inParallel(ctx, len(inputs), lookupsAtOnce, func(ctx context.Context, i int) error {
-		in, topic := &inputs[i], topics[inputs[i].Topic]
-		if stored[i].Timed {
-			in.Watermark = watermark(stored[i].Watermark)
-		}
-		if in.Partition >= topic.Partitions {
-			in.Problem = "it no longer exists"
-			return nil
-		}
-		now, err := a.committedStretch(ctx, in.Topic, in.Partition)
-		to, moved := byTool[kafka.Partition{Topic: in.Topic, Number: in.Partition}]
-		in.compare(now, topic.ID != stored[i].TopicID)
-		in.Skipping = moved && (in.resumable && to >= now.start || in.Problem == "" && to == in.Offset+1)
-		return err
-	})
-	slices.SortFunc(inputs, func(a, b Input) int { return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition)) })
-	return inputs, err
-}
-
-func (in *Input) compare(now stretch, madeAnew bool) {
-	in.Lag, in.resumable = now.end-now.start, true
-	switch {
-	case madeAnew:
-		in.Problem = "the topic was deleted and made anew"
-	case in.Offset < now.start:
-		in.Problem = fmt.Sprintf("offsets %d to %d were deleted before the app had read them", in.Offset, now.start-1)
-	default:
-		in.Lag, in.resumable = max(now.end-in.Offset, 0), false
-	}
-}
-
-// topics tells the roles apart by names and settings, which is cheap, and good enough for showing them.
 func (a *app) topics(ctx context.Context, positions []committed) ([]Topic, error) {
 	roles := map[string]string{a.lateTopic(): "late", a.name + changelogSuffix: "changelog"}
 	names := []string{a.name + changelogSuffix}
 	for _, name := range inputsOf(positions) {
 		if names, roles[name] = append(names, name), "input"; strings.HasPrefix(name, a.shufflePrefix()) {
 			roles[name] = "shuffle"
+		} else if a.isCarried(name) {
+			roles[name] = "carried"
 		}
 	}
 	for _, position := range positions {
