@@ -4,7 +4,8 @@
 //
 //   - the key group's position and catalog;
 //   - its other entries, in the same bytes as the changelog: each live key once, in bytewise order, with no deletions.
-//     So the key group's own entries come first, and a collection's header comes before its elements;
+//     So the key group's own entries come first, and a collection's header comes before its elements. The elements of
+//     cleared collections are left out too, unless very many were waiting for the sweep;
 //   - the shuffle records that were on their way to it, in the order that they are to be read. Watermarks are left out,
 //     since every sender declares them again when it starts.
 //

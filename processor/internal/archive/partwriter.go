@@ -146,7 +146,7 @@ func (p *PartWriter) write(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	var encoder sorted.Encoder
-	err := p.entries.Drain(func(key, value []byte) error {
+	live := sweeper{next: func(key, value []byte) error {
 		p.summary.Entries++
 		if encoder.Add(key, value); len(encoder.Block) < blockSize {
 			return nil
@@ -154,7 +154,8 @@ func (p *PartWriter) write(ctx context.Context, out io.Writer) error {
 		block := encoder.Block
 		encoder.Block = block[:0]
 		return writeBlock(entriesBlock, block)
-	})
+	}}
+	err := cmp.Or(p.entries.Drain(live.add), live.flush())
 	if err == nil && len(encoder.Block) > 0 {
 		err = writeBlock(entriesBlock, encoder.Block)
 	}
