@@ -119,7 +119,7 @@ func TestCursorPassesAnEpochThatCompactionHasThinned(t *testing.T) {
 
 func TestCursorAsksForTheEndAgainAfterAGap(t *testing.T) {
 	w := newWritten(t)
-	w.put("a=0", "a=1")
+	w.put("z=1", "a=0", "a=1")
 	w.seal(1)
 	w.cluster.Compact()
 	c := w.log.Cursor(0, func(key, value []byte) error {
@@ -130,7 +130,7 @@ func TestCursorAsksForTheEndAgainAfterAGap(t *testing.T) {
 		return w.apply(key, value)
 	})
 	w.must(c.ToEnd(t.Context()))
-	w.want(c, 2, map[string]string{"a": "1", "b": "2"})
+	w.want(c, 2, map[string]string{"a": "1", "b": "2", "z": "1"})
 }
 
 func TestCursorRefusesALogThatEndsWithinAnEpoch(t *testing.T) {

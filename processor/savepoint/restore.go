@@ -30,7 +30,7 @@ type RestoreOptions struct {
 	// another way.
 	CanonicalKey func(topic string, key []byte) []byte
 	// Confirm, if set, is called after all checks and before anything is written. Its error ends the restore, and is
-	// returned as it is, which also makes a dry run.
+	// returned as it is, which also makes a dry run. Without it, the plan's warnings are logged.
 	Confirm func(*Plan) error
 	// Progress may be nil.
 	Progress func(Progress)
@@ -72,6 +72,10 @@ func Restore(ctx context.Context, app App, dir string, options RestoreOptions) (
 	if options.Confirm != nil {
 		if err := options.Confirm(r.plan); err != nil {
 			return nil, err
+		}
+	} else {
+		for _, warning := range r.plan.Warnings {
+			r.admin.Log.Warn("restoring a savepoint", "app", app.Name, "warning", warning)
 		}
 	}
 	if err := r.apply(ctx); err != nil {
