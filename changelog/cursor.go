@@ -25,13 +25,13 @@ type Cursor struct {
 	// Advanced, if set, is told now and then how many offsets the cursor has passed since the last call.
 	Advanced func(offsets int64)
 
-	log      *Log
-	keyGroup int32
-	each     func(key, value []byte) error
-	began    time.Time
-	next     int64
-	midEpoch bool
-	skipped  bool // offsets were missing, which compaction may have taken in favour of later ones
+	log       *Log
+	keyGroup  int32
+	each      func(key, value []byte) error
+	currentAt time.Time // when it began, or was last at the end
+	next      int64
+	midEpoch  bool
+	skipped   bool // offsets were missing, which compaction may have taken in favour of later ones
 }
 
 // Cursor returns a cursor at the start of a key group, which calls each for every record. A nil value is a deletion.
@@ -43,6 +43,7 @@ func (l *Log) Cursor(keyGroup int32, each func(key, value []byte) error) *Cursor
 // ToEnd reads at least all that was committed before the call. It waits for transactions that are open.
 func (c *Cursor) ToEnd(ctx context.Context) error {
 	for {
+		asked := time.Now()
 		// The last stable offset is not enough: it may lie before a commit whose marker is still on its way.
 		end, err := c.log.admin.Offset(ctx, c.log.name, c.keyGroup, kafka.HighWatermark)
 		if err != nil {
@@ -50,8 +51,11 @@ func (c *Cursor) ToEnd(ctx context.Context) error {
 		}
 		// Whatever took the place of a missing record lies below a high watermark that is asked for afterwards.
 		c.skipped = false
-		if err := c.read(ctx, end, 0); err != nil || !c.skipped {
+		if err := c.read(ctx, end, 0); err != nil {
 			return err
+		}
+		if c.currentAt = asked; !c.skipped {
+			return nil
 		}
 	}
 }
@@ -78,8 +82,8 @@ func (c *Cursor) read(ctx context.Context, end, epoch int64) error {
 	if arrived() {
 		return nil
 	}
-	if c.began.IsZero() {
-		c.began = time.Now()
+	if c.currentAt.IsZero() {
+		c.currentAt = time.Now()
 	}
 	reported := c.next
 	report := func() {
@@ -102,7 +106,7 @@ func (c *Cursor) read(ctx context.Context, end, epoch int64) error {
 
 func (c *Cursor) take(r *kgo.Record) error {
 	if r.Offset != c.next {
-		if c.skipped = true; c.next > 0 && time.Since(c.began) > c.log.shelfLife() {
+		if c.skipped = true; c.next > 0 && time.Since(c.currentAt) > c.log.shelfLife() {
 			return kafka.Fatalf("reading the changelog %q has taken over half of its delete.retention.ms, so a deletion may have "+
 				"been missed; raise that setting", c.log.name)
 		}
