@@ -85,6 +85,8 @@ type KeyGroupStatus struct {
 	Lag int64 `json:"lag"`
 	// Watermark is the event time that all of an active key group has reached. It is zero if there is none.
 	Watermark time.Time `json:"watermark,omitzero"`
+	// Migrating names the states of an active key group that are still being converted or erased.
+	Migrating []string `json:"migrating,omitempty"`
 	// Restored is the part of the changelog, from 0 to 1, that it has read of what it had to catch up on.
 	Restored float64 `json:"restored"`
 	// RestoreLeft estimates how long the rest will take.
@@ -167,7 +169,7 @@ func (a *App) totals() Status {
 
 func keyGroupStatus(g engine.KeyGroupStatus) KeyGroupStatus {
 	if g.Processing {
-		return KeyGroupStatus{KeyGroup: g.Number, Role: Active, Lag: g.InputLag, Watermark: toTime(g.Watermark), Restored: 1}
+		return KeyGroupStatus{KeyGroup: g.Number, Role: Active, Lag: g.InputLag, Watermark: toTime(g.Watermark), Migrating: g.Migrating, Restored: 1}
 	}
 	s := KeyGroupStatus{
 		KeyGroup: g.Number, Role: Standby, Lag: g.Replica.End - g.Replica.Offset, Restored: g.Replica.Fraction(), RestoreLeft: g.Replica.Left,

@@ -248,12 +248,12 @@ func TestStateChangedItsKindCodecOrName(t *testing.T) {
 	j.start().stops(`"memo"`, `"last"`, "int64", "to migrate")
 	j.loseDisk()
 	j.operate("renamed", remember)
-	j.start().stops(`"memo"`, `"renamed"`, "old name", "Retire")
+	j.start().stops(`"memo"`, `"renamed"`, "old name", "Drop")
 
 	j.operate("memo", remember)
 	j.catchUp()
 	j.operate("renamed", remember)
-	j.graph.Retire("memo", "last")
+	j.graph.Drop("memo", "last")
 	j.ask("k", "anew", "none")
 	j.catchUp()
 }

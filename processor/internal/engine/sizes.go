@@ -40,6 +40,9 @@ func (g *keyGroup) addSizes(bytes map[StateName]int64) {
 	}
 	catalog, _ := keyed.ParseCatalog(value)
 	for _, listing := range catalog.States {
+		if listing.Erased {
+			continue
+		}
 		for _, start := range layout.StateRanges(listing.ID) {
 			bytes[StateName{listing.Operator, listing.Name}] += g.entries.DiskUsage(start, layout.AppendPrefixEnd(nil, start))
 		}

@@ -11,6 +11,7 @@ type KeyGroupStatus struct {
 	Number                           int32
 	Owned, Processing, Standby, Warm bool // Warm: it is to move here
 	InputLag, Watermark              int64
+	Migrating                        []string
 	Replica                          changelog.Progress
 }
 
@@ -38,6 +39,9 @@ func (e *Engine) Status() (instance string, ready bool, groups []KeyGroupStatus)
 		if t := g.term.Load(); t != nil {
 			s.Processing = true
 			s.InputLag, s.Watermark = t.standing()
+			for _, state := range t.task.Scope.Migrating() {
+				s.Migrating = append(s.Migrating, state.String())
+			}
 		}
 		if s.Owned || s.Standby {
 			groups = append(groups, s)
