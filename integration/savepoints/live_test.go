@@ -9,7 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/caddis-go/caddis/integration/internal/cluster"
 	"github.com/caddis-go/caddis/processor/savepoint"
 )
 
@@ -21,15 +20,17 @@ func TestSavedUnderLoadWithShuffles(t *testing.T) { savedUnderLoad(newJob(t, tru
 func savedUnderLoad(j *job) {
 	original := j.app()
 	first := original.start().awaitModel()
-	j.kafka.Configure(j.T, original.changelog(), cluster.EagerCompaction()...)
+	j.kafka.Configure(j.T, original.changelog(), "segment.ms=1000", "min.cleanable.dirty.ratio=0")
 	stopLoad := j.load()
 	second := original.start()
 	original.Kafka = []kgo.Opt{kgo.Dialer(dialSlowly)}
 	var dirs []string
 	for tries := 0; len(dirs) < 3; tries++ {
+		began := time.Now()
 		dir := original.save()
 		info, err := savepoint.Inspect(j.Context(), dir, savepoint.InspectOptions{})
 		j.must(err)
+		j.Log("saved in", time.Since(began), "with", info.Shuffles)
 		if !j.shuffled || info.Shuffles[0].InFlight+info.Shuffles[1].InFlight > 0 {
 			dirs = append(dirs, dir)
 		} else if tries > 50 {

@@ -130,7 +130,12 @@ func (c *cutter) begin(ctx context.Context) error {
 
 // includeSenders moves each cursor on to the latest of its epochs from which another has handled a record, until none is left.
 func (c *cutter) includeSenders(ctx context.Context) error {
-	for {
+	const manyRounds = 50
+	for round := 1; ; round++ {
+		if round%manyRounds == 0 {
+			c.admin.Log.Warn("the cut keeps moving, as when the broker compacts the changelog within moments of its writing; " +
+				"if this lasts, set the changelog's min.compaction.lag.ms to a minute")
+		}
 		if err := c.each(ctx, tailsAtOnce, c.noteSenders); err != nil {
 			return err
 		}
