@@ -39,14 +39,14 @@ func TestChangedShapeIsRefused(t *testing.T) {
 	r.must(r.deploy(declaring(codec.String, original)))
 }
 
-func TestRenamingIsRefusedUnlessRetired(t *testing.T) {
+func TestRenamingIsRefusedUnlessDropped(t *testing.T) {
 	r := newRig(t, joiners("old"), rigConfig{})
 	r.send("old", "k=1")
 	r.expect("old:k=1")
-	wantError(t, r.deploy(joiners("new")), `operator "new"`, "renamed", `Graph.Retire("old", "result")`)
+	wantError(t, r.deploy(joiners("new")), `operator "new"`, "renamed", `Graph.Drop("old", "result")`)
 
 	g := joiners("new")
-	g.Retire("old", "result")
+	g.Drop("old", "result")
 	r.must(r.deploy(g))
 	r.send("new", "k=2")
 	r.expect("new:k=2")

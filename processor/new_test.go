@@ -94,7 +94,7 @@ func TestGraphIsFrozenByNew(t *testing.T) {
 		"To":          func() { in.To(textTopic("out")) },
 		"NewOperator": func() { NewOperator(g, "more", codec.String) },
 		"NewValue":    func() { state.NewValue(op, "more", codec.String) },
-		"Retire":      func() { g.Retire("op", "old") },
+		"Drop":        func() { g.Drop("op", "old") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			defer func() { wantError(t, fmt.Errorf("%v", recover()), "changed after processor.New") }()

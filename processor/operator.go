@@ -26,7 +26,11 @@ func NewOperator[K any](g *Graph, name string, keys codec.Codec[K]) *Operator[K]
 	} else if *coder = coding.For[K](keys); coder.IsNull == nil {
 		keyed.StateCoder[K](&g.states, fmt.Sprintf("the key of operator %q", name), keys)
 	}
+	if coder.NotForKeys != nil {
+		g.problem("the key of operator %q: %v", name, coder.NotForKeys)
+	}
 	n := g.operator(name, coder.Name)
+	n.Keys = coder
 	return &Operator[K]{keyed.LinkOwner[K](&n.Owner), linkOperator(n, coder), source[K]{graph: g, keyCodec: keys, keys: coder, operator: n}}
 }
 

@@ -63,7 +63,9 @@ func TestAJoinIsRefusedOnATableThatHasBeenRead(t *testing.T) {
 func TestAReplacedStepDoesNotTakeTheAccumulatorsInFlight(t *testing.T) {
 	reducing := func(name string) *Graph {
 		g := NewGraph("app")
-		g.Retire("old")
+		if name != "old" {
+			g.Drop("old")
+		}
 		From(g, textTopic("in")).Shuffle("by-key", codec.String).
 			Reduce(name, codec.String, func(a, b string) string { return a + b }, LatestOnly).To(textTopic("out"))
 		return g

@@ -178,7 +178,7 @@ func TestRunRefusesARenamedOperator(t *testing.T) {
 
 	g := NewGraph("app")
 	From(g, textTopic("in")).Reduce("renamed", codec.String, concat).To(textTopic("out"))
-	wantError(t, s.app(g).Run(s.ctx), `operator "renamed"`, `operator "join"`, "Graph.Retire")
+	wantError(t, s.app(g).Run(s.ctx), `operator "renamed"`, `operator "join"`, "Graph.RenameOperator")
 }
 
 func TestRunWithAnEndedContext(t *testing.T) {

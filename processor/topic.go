@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/caddis-go/caddis/internal/coding"
 	"github.com/caddis-go/caddis/state/codec"
 )
 
@@ -42,6 +43,8 @@ func (t Topic[K, V]) usable(g *Graph) bool {
 		g.problem("%q is no topic name: use up to %d letters, digits, '.', '_' and '-'", t.name, maxLen)
 	case t.keys == nil || t.values == nil:
 		g.problem("topic %q has a nil codec", t.name)
+	case coding.For[K](t.keys).NotForKeys != nil:
+		g.problem("the key of topic %q: %v", t.name, coding.For[K](t.keys).NotForKeys)
 	case t.name == g.changelog():
 		g.problem("topic %q is the app's own changelog; use another topic, or rename the app", t.name)
 	case strings.HasPrefix(t.name, g.shuffleTopic("")):
