@@ -3,6 +3,7 @@ package processor
 import (
 	"time"
 
+	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/processor/internal/task"
 	"github.com/caddis-go/caddis/state"
 	"github.com/caddis-go/caddis/state/codec"
@@ -49,6 +50,8 @@ const LatestOnly emission = 1
 func (s *Stream[K, V]) Reduce(name string, values codec.Codec[V], reduce func(a, b V) V, options ...FoldOption) *Stream[K, V] {
 	op, config := NewOperator(s.graph, name, s.keyCodec), configureFold(options)
 	result, out := state.NewReducing(op, "result", values, reduce, config.state...), NewOutput[V](op)
+	op.publish(result)
+	keyed.ViewOf(op.source.operator.Slots[0]).Results = &result.View
 	if config.latestOnly {
 		s.Process(op, func(c *Context[K], v V) error { result.Add(c, v); return nil })
 		out.emitChanges(result.Get)
@@ -66,6 +69,8 @@ func Aggregate[K, V, Acc, Out any](
 ) *Stream[K, Out] {
 	op, config := NewOperator(s.graph, name, s.keyCodec), configureFold(options)
 	acc, out := state.NewAggregating(op, "accumulator", accumulators, fold, config.state...), NewOutput[Out](op)
+	op.publish(acc)
+	keyed.ViewOf(op.source.operator.Slots[0]).Results = &acc.View
 	if config.latestOnly {
 		s.Process(op, func(c *Context[K], v V) error { acc.Add(c, v); return nil })
 		out.emitChanges(acc.Get)
@@ -74,6 +79,21 @@ func Aggregate[K, V, Acc, Out any](
 		s.Process(op, func(c *Context[K], v V) error { out.Emit(c, acc.AddAndGet(c, v)); return nil })
 	}
 	return out.Stream
+}
+
+// Queryable makes the results of a [Stream.Reduce] or [Aggregate] queryable, and returns the handle to query them with.
+// It takes the stream that those return. Steps that follow them do not change what a query gives.
+func Queryable[K, V any](results *Stream[K, V]) *state.View[K, V] {
+	results.graph.states.Change()
+	if op := results.operator; op != nil && op.handles != nil {
+		if view, ok := keyed.ViewOf(op.Slots[0]).Results.(*state.View[K, V]); ok {
+			op.Slots[0].Queryable = true
+			return view
+		}
+	}
+	results.graph.problem("processor.Queryable takes the stream that Reduce or Aggregate returns; " +
+		"for an operator of your own, declare its state with state.Queryable()")
+	return nil
 }
 
 // A folder is a reduce function or an Aggregator.

@@ -28,8 +28,9 @@ func (a *Aggregator[In, Acc, Out]) Empty() (acc Acc) {
 	return acc
 }
 
-// An Aggregating keeps an accumulator for each key.
+// An Aggregating keeps an accumulator for each key. Its queries give results.
 type Aggregating[K, In, Acc, Out any] struct {
+	View[K, Out]
 	cell keyed.Cell[Acc]
 	fold Aggregator[In, Acc, Out]
 }
@@ -38,7 +39,15 @@ type Aggregating[K, In, Acc, Out any] struct {
 func NewAggregating[K, In, Acc, Out any](
 	op Operator[K], name string, accumulators codec.Codec[Acc], fold Aggregator[In, Acc, Out], options ...Option,
 ) *Aggregating[K, In, Acc, Out] {
-	a := &Aggregating[K, In, Acc, Out]{declare(op, name, keyed.Shape{Kind: "aggregating"}, accumulators, options), fold}
+	cell := declare(op, name, keyed.Shape{Kind: "aggregating"}, accumulators, options)
+	results := newView[K](cell.Slot, func(payload []byte) (result Out, err error) {
+		acc, err := cell.Coder.Decode(payload)
+		if err != nil {
+			return result, err
+		}
+		return fold.Result(acc), nil
+	})
+	a := &Aggregating[K, In, Acc, Out]{results, cell, fold}
 	if fold.Add == nil || fold.Result == nil {
 		keyed.OwnerOf[K](op).Registry.Problem("the Aggregator of %v needs both Add and Result", a.cell.Slot)
 	}

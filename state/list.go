@@ -9,13 +9,16 @@ import (
 
 // A List holds a sequence of values for each key. Each element is stored on its own, so a change costs the same
 // however long the list is.
-type List[K, V any] struct{ list list[V] }
+type List[K, V any] struct {
+	list list[V]
+	view collectionView[K, int, V]
+}
 
 // NewList declares a List on an operator. The name is its identity across restarts.
 func NewList[K, V any](op Operator[K], name string, values codec.Codec[V], options ...Option) *List[K, V] {
 	cell := declare(op, name, keyed.Shape{Kind: "list"}, values, options)
 	cell.Slot.HasElements = true
-	return &List[K, V]{list[V]{cell}}
+	return &List[K, V]{list[V]{cell}, newCollectionView[K](indexes(), cell)}
 }
 
 // Append adds values at the end of the current key's list.

@@ -12,15 +12,19 @@ import (
 type Map[K, MK, V any] struct {
 	keys   keyed.Cell[MK]
 	values keyed.Cell[V]
+	view   collectionView[K, MK, V]
 }
 
 // NewMap declares a Map on an operator. The name is its identity across restarts. Equal map keys must encode to
 // equal bytes.
 func NewMap[K, MK, V any](op Operator[K], name string, keys codec.Codec[MK], values codec.Codec[V], options ...Option) *Map[K, MK, V] {
 	keyCoder := keyed.CoderFor[MK](keyed.OwnerOf[K](op), name, keys)
+	if keyCoder.NotForKeys != nil {
+		keyed.OwnerOf[K](op).Registry.Problem("the keys of state %q: %w", name, keyCoder.NotForKeys)
+	}
 	declared := declare(op, name, keyed.Shape{Kind: "map", MapKey: keyCoder.Name}, values, options)
 	declared.Slot.HasElements = true
-	return &Map[K, MK, V]{keyed.Cell[MK]{Slot: declared.Slot, Coder: keyCoder}, declared}
+	return &Map[K, MK, V]{keyed.Cell[MK]{Slot: declared.Slot, Coder: keyCoder}, declared, newCollectionView[K](&keyCoder, declared)}
 }
 
 func (m *Map[K, MK, V]) open(c Context[K]) (*keyed.Scope, keyed.Collection) {

@@ -7,6 +7,7 @@ import (
 
 // A Reducing folds all that is added for a key into one value of the same type.
 type Reducing[K, V any] struct {
+	View[K, V]
 	cell   keyed.Cell[V]
 	reduce func(a, b V) V
 }
@@ -16,7 +17,8 @@ type Reducing[K, V any] struct {
 func NewReducing[K, V any](
 	op Operator[K], name string, values codec.Codec[V], reduce func(a, b V) V, options ...Option,
 ) *Reducing[K, V] {
-	r := &Reducing[K, V]{declare(op, name, keyed.Shape{Kind: "reducing"}, values, options), reduce}
+	cell := declare(op, name, keyed.Shape{Kind: "reducing"}, values, options)
+	r := &Reducing[K, V]{newView[K](cell.Slot, cell.Coder.Decode), cell, reduce}
 	if reduce == nil {
 		keyed.OwnerOf[K](op).Registry.Problem("%v has a nil reduce function", r.cell.Slot)
 	}

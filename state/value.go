@@ -6,11 +6,15 @@ import (
 )
 
 // A Value holds one value for each key.
-type Value[K, V any] struct{ cell keyed.Cell[V] }
+type Value[K, V any] struct {
+	View[K, V]
+	cell keyed.Cell[V]
+}
 
 // NewValue declares a Value on an operator. The name is its identity across restarts.
 func NewValue[K, V any](op Operator[K], name string, values codec.Codec[V], options ...Option) *Value[K, V] {
-	return &Value[K, V]{declare(op, name, keyed.Shape{Kind: "value"}, values, options)}
+	cell := declare(op, name, keyed.Shape{Kind: "value"}, values, options)
+	return &Value[K, V]{newView[K](cell.Slot, cell.Coder.Decode), cell}
 }
 
 // Get returns the current key's value, or the zero value and false if it has none.
