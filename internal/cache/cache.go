@@ -22,7 +22,7 @@ type Cache struct {
 	last    lookup // of the last Get that found an entry, since a Put tends to follow
 	touched uint32 // keeps the compiler from dropping the loads of Prefetch
 
-	reads, misses int64
+	reads, misses, writes int64
 
 	epoch      uint32
 	stored     atomic.Uint32 // the last epoch that is in the store
@@ -98,6 +98,9 @@ func (c *Cache) TakeCounts() (hits, misses int64) {
 	return hits, misses
 }
 
+// Uses returns a number that each Get and Put raises.
+func (c *Cache) Uses() int64 { return c.reads + c.writes }
+
 // Cached returns the value of key, or nil if there is none, and true. If only the store knows, it returns false.
 func (c *Cache) Cached(key []byte) ([]byte, bool) {
 	if _, e := c.find(key, c.hash(key)); e != nil && e.presence != unknown {
@@ -108,6 +111,7 @@ func (c *Cache) Cached(key []byte) ([]byte, bool) {
 
 // Put sets the value of key, or deletes it if value is nil.
 func (c *Cache) Put(key, value []byte) {
+	c.writes++
 	place, e := c.last.place, c.last.entry
 	if c.last = (lookup{}); e == nil || string(e.key()) != string(key) {
 		place, e = c.findOrInsert(key, len(value))

@@ -96,7 +96,6 @@ func openOnce(dir directory, o Options) (*Store, error) {
 	}
 	s.closing, s.beginClosing = context.WithCancel(context.Background())
 	options := s.pebbleOptions()
-	s.tableOptions = options.MakeWriterOptions(0, options.FormatMajorVersion.MaxTableFormat())
 
 	if s.db, err = pebble.Open(dir.join(pebbleDir), options); err != nil {
 		s.beginClosing()
@@ -105,6 +104,7 @@ func openOnce(dir directory, o Options) (*Store, error) {
 		}
 		return nil, cmp.Or(s.Err(), explain(dir.path, err))
 	}
+	s.tableOptions = options.MakeWriterOptions(0, s.db.TableFormat())
 	if err := s.load(); err != nil {
 		_ = s.fail(err)
 	}

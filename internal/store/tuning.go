@@ -75,6 +75,8 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	o.Experimental.DisableIngestAsFlushable = func() bool { return true }
 	// The default scheduler polls ten times a second for a changed limit.
 	o.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
+	// Rows are a third quicker to write than columns, and a fifth slower to read; the cache of state takes most reads.
+	o.Experimental.EnableColumnarBlocks = func() bool { return false }
 	o.EnsureDefaults()
 	return o
 }
