@@ -28,8 +28,7 @@ type planner struct {
 	takers   []*peer      // those that stay or, if none does, all; by instance
 	members  int
 	stayers  int
-	racks    int // among the takers
-	standbys int // per key group, as far as there are members for them
+	standbys int // per key group, as far as there are stayers for them
 }
 
 // peer is a member as the planner sees it.
@@ -50,6 +49,10 @@ type placement struct {
 	replicas []replica // by peer.order
 	claims   int       // valid ones
 	owner    *peer     // set if there is exactly one valid claim
+
+	picky  bool    // some member is unfit for it
+	suited []*peer // the takers that are not
+	racks  int     // among those
 
 	holder   *peer // active in this generation or, if revoked, in the next
 	promised bool  // an earlier plan chose the holder

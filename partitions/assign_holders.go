@@ -14,7 +14,7 @@ func (p *planner) chooseHolders() {
 		(*placement).stayingOwner,
 		(*placement).relieveLeaver,
 		(*placement).mostCurrent,
-		func(*placement) *peer { return p.leastLoaded() },
+		p.leastLoaded,
 	} {
 		for _, g := range p.groups {
 			if g.holder != nil {
@@ -82,8 +82,14 @@ func (g *placement) mostCurrent() *peer {
 	return r.peer
 }
 
-func (p *planner) leastLoaded() *peer {
-	return slices.MinFunc(p.takers, func(a, b *peer) int { return a.load - b.load })
+// leastLoaded gives a key group that suits nobody to an unfit member, which
+// then stops and says why. Left without an owner, it would stall in silence.
+func (p *planner) leastLoaded(g *placement) *peer {
+	candidates := g.suited
+	if len(candidates) == 0 {
+		candidates = p.takers
+	}
+	return slices.MinFunc(candidates, func(a, b *peer) int { return a.load - b.load })
 }
 
 // handOver lets each target hold its key group if it is ready to.

@@ -16,6 +16,7 @@ type replica struct {
 	following bool
 	warming   bool
 	promised  bool
+	unfit     bool
 }
 
 // replicaOn returns what m has of the key group, which may be nothing.
@@ -29,13 +30,18 @@ func (g *placement) replicaOn(m *peer) replica {
 	return g.replicas[i]
 }
 
+// suits reports whether m is fit for the key group, as far as it knows.
+func (g *placement) suits(m *peer) bool {
+	return !g.picky || !g.replicaOn(m).unfit
+}
+
 // best returns the first of the highest ranking replicas that are acceptable
-// and on a member that takes key groups, or nil.
+// and on a member that can take the key group, or nil.
 func (g *placement) best(acceptable func(*replica) bool, rank func(a, b *replica) int) *replica {
 	var best *replica
 	for i := range g.replicas {
 		r := &g.replicas[i]
-		if r.peer.takes && acceptable(r) && (best == nil || rank(r, best) > 0) {
+		if r.peer.takes && !r.unfit && acceptable(r) && (best == nil || rank(r, best) > 0) {
 			best = r
 		}
 	}

@@ -26,6 +26,7 @@ type simInstance struct {
 	generation int32
 	last       Assignment
 	owned      []int32
+	unfit      []int32
 	disk       map[int32]Copy
 	leaving    bool
 	slow       bool // lets go of nothing in the next generation
@@ -103,6 +104,11 @@ func (in *simInstance) report() report {
 	}
 	for _, id := range slices.Sorted(maps.Keys(in.disk)) {
 		r.Copies = append(r.Copies, in.disk[id])
+	}
+	for _, id := range in.unfit {
+		if !slices.Contains(in.owned, id) { // or it was forced on the instance, which would have stopped
+			r.Copies = append(r.Copies, Copy{KeyGroup: id, Unfit: true})
+		}
 	}
 	return r
 }

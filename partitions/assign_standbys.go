@@ -16,13 +16,18 @@ func (p *planner) chooseStandbys() {
 	}
 }
 
+// standbysOf returns how many standbys there are members for.
+func (p *planner) standbysOf(g *placement) int {
+	return min(p.standbys, len(g.suited)-1)
+}
+
 // keepStandbys chooses among the members that are on the changelog already.
 func (p *planner) keepStandbys() {
 	for _, g := range p.groups {
 		incumbent := func(r *replica) bool {
-			return (r.following || g.heldBy(r.peer)) && p.fits(g, r.peer)
+			return (r.following || g.heldBy(r.peer)) && g.fits(r.peer)
 		}
-		for len(g.standbys) < p.standbys {
+		for len(g.standbys) < p.standbysOf(g) {
 			r := g.best(incumbent, g.bySeniority)
 			if r == nil {
 				break
@@ -38,14 +43,14 @@ func (p *planner) fillStandbys() {
 	groups := slices.Clone(p.groups)
 	slices.SortStableFunc(groups, func(a, b *placement) int { return a.target.order - b.target.order })
 	for _, g := range groups {
-		for len(g.standbys) < p.standbys {
+		for len(g.standbys) < p.standbysOf(g) {
 			g.addStandby(p.newStandby(g))
 		}
 	}
 }
 
 func (p *planner) newStandby(g *placement) *peer {
-	if r := g.best(func(r *replica) bool { return p.fits(g, r.peer) }, g.bySeniority); r != nil {
+	if r := g.best(func(r *replica) bool { return g.fits(r.peer) }, g.bySeniority); r != nil {
 		return r.peer
 	}
 	return p.lightestFit(g)
@@ -55,7 +60,7 @@ func (p *planner) newStandby(g *placement) *peer {
 // cheap moves first. It ends because each lowers the sum of squared burdens.
 func (p *planner) levelStandbys() {
 	toCopy := func(g *placement, from *peer) *peer {
-		relieves := func(r *replica) bool { return r.peer.relieves(from) && p.fits(g, r.peer) }
+		relieves := func(r *replica) bool { return r.peer.relieves(from) && g.fits(r.peer) }
 		if r := g.best(relieves, g.bySeniority); r != nil {
 			return r.peer
 		}
@@ -86,7 +91,7 @@ func (p *planner) levelStandbys() {
 func (p *planner) shiftStandbys(above int, find func(g *placement, from *peer) *peer) (moved bool) {
 	lightest := slices.MinFunc(p.takers, byBurden)
 	for _, g := range p.groups {
-		for range p.standbys {
+		for range p.standbysOf(g) {
 			// Each goes from the front to the back, so each has one turn.
 			m := g.takeStandby()
 			if m.standbys > above && lightest.relieves(m) {
@@ -107,7 +112,7 @@ func (p *planner) shiftStandbys(above int, find func(g *placement, from *peer) *
 // up. That takes a later generation to drop it, so a move must be under way.
 func (p *planner) overlapStandbys() {
 	for _, g := range p.groups {
-		missing := p.standbys
+		missing := p.standbysOf(g)
 		for _, m := range g.standbys {
 			if m != g.holder && g.hasCaughtUp(m) {
 				missing--
@@ -192,7 +197,7 @@ func (m *peer) relieves(other *peer) bool {
 func (p *planner) lightestFit(g *placement) *peer {
 	var lightest *peer
 	for _, m := range p.takers {
-		if (lightest == nil || m.burden() < lightest.burden()) && p.fits(g, m) {
+		if (lightest == nil || m.burden() < lightest.burden()) && g.fits(m) {
 			lightest = m
 		}
 	}
@@ -201,8 +206,8 @@ func (p *planner) lightestFit(g *placement) *peer {
 
 // fits reports whether m may be the key group's next standby: two copies share
 // a rack only once every rack has one.
-func (p *planner) fits(g *placement, m *peer) bool {
-	if m == g.target || slices.Contains(g.standbys, m) {
+func (g *placement) fits(m *peer) bool {
+	if m == g.target || slices.Contains(g.standbys, m) || !g.suits(m) {
 		return false
 	}
 	if !g.rackTaken(m.rack, g.standbys) {
@@ -214,7 +219,7 @@ func (p *planner) fits(g *placement, m *peer) bool {
 			racks++
 		}
 	}
-	return racks == p.racks
+	return racks >= g.racks
 }
 
 func (g *placement) rackTaken(rack int, standbys []*peer) bool {

@@ -18,21 +18,35 @@ func survey(c cluster) *planner {
 	}
 	p.standbys = min(c.standbys, p.stayers-1)
 
-	racks := map[string]int{}
+	racks, rackCount := map[string]int{}, 0
 	for order, index := range byInstance(c.reports) {
 		r := &c.reports[index]
 		m := &peer{index: index, order: order, takes: !r.Leaving || p.stayers == 0, fresh: r.generation < 0}
 		if m.takes {
 			if _, known := racks[r.rack]; !known || r.rack == "" {
-				racks[r.rack] = p.racks
-				p.racks++
+				racks[r.rack] = rackCount
+				rackCount++
 			}
 			m.rack = racks[r.rack]
 			p.takers = append(p.takers, m)
 		}
 		p.record(m, r, r.generation == c.generation-1)
 	}
+	for _, g := range p.groups {
+		if g.suited, g.racks = p.takers, rackCount; g.picky {
+			g.excludeUnfit()
+		}
+	}
 	return p
+}
+
+func (g *placement) excludeUnfit() {
+	g.suited = slices.DeleteFunc(slices.Clone(g.suited), func(m *peer) bool { return !g.suits(m) })
+	racks := map[int]bool{}
+	for _, m := range g.suited {
+		racks[m.rack] = true
+	}
+	g.racks = len(racks)
 }
 
 // newPlacements sizes the lists of replicas first, since growing them would
@@ -74,7 +88,9 @@ func byInstance(reports []report) []int {
 func (p *planner) record(m *peer, r *report, current bool) {
 	for _, c := range r.Copies {
 		if inRange(c.KeyGroup, len(p.groups)) {
-			rep := p.groups[c.KeyGroup].note(m)
+			g := p.groups[c.KeyGroup]
+			rep := g.note(m)
+			rep.unfit, g.picky = rep.unfit || c.Unfit, g.picky || c.Unfit
 			rep.offset = max(rep.offset, c.Offset)
 			rep.caughtUp = rep.caughtUp || c.CaughtUp
 			rep.wasActive = rep.wasActive || c.WasActive

@@ -23,6 +23,7 @@ func (p *planner) chooseTargets() {
 	p.moveToCopies(func(_ *placement, r *replica) bool { return r.caughtUp })
 	p.moveToCopies(func(*placement, *replica) bool { return true })
 	p.moveAnywhere(func(*placement) bool { return true })
+	p.overfill()
 }
 
 // inherited reports whether the holder has the key group only because its
@@ -137,17 +138,35 @@ func (p *planner) moveToCopies(suitable func(*placement, *replica) bool) {
 }
 
 // moveAnywhere deals suitable surplus key groups out to the members that have
-// room. The quotas add up, so there is one as long as there is a surplus.
+// room. The quotas add up, so there is one as long as there is a surplus,
+// unless they are unfit.
 func (p *planner) moveAnywhere(suitable func(*placement) bool) {
 	turn := 0
 	for _, g := range p.groups {
 		if !g.surplus() || !suitable(g) {
 			continue
 		}
-		for !p.takers[turn].hasRoom() {
-			turn = (turn + 1) % len(p.takers)
+		for range p.takers {
+			m := p.takers[turn]
+			if turn = (turn + 1) % len(p.takers); m.hasRoom() && g.suits(m) {
+				g.setTarget(m)
+				break
+			}
 		}
-		g.setTarget(p.takers[turn])
-		turn = (turn + 1) % len(p.takers)
+	}
+}
+
+// overfill sends a leaver's key groups to members that have no room, if those
+// that have are unfit. One that is warming already goes on.
+func (p *planner) overfill() {
+	for _, g := range p.groups {
+		if g.target.takes || len(g.suited) == 0 {
+			continue
+		}
+		if r := g.best(func(r *replica) bool { return r.warming }, byCurrency); r != nil {
+			g.setTarget(r.peer)
+		} else {
+			g.setTarget(p.leastLoaded(g))
+		}
 	}
 }

@@ -48,6 +48,7 @@ func (m *Member) sendReport(ctx context.Context) (*kmsg.JoinGroupResponse, error
 	request.RebalanceTimeoutMillis = 2 * request.SessionTimeoutMillis
 	request.ProtocolType = protocolType
 	report := m.report()
+	m.reported = report.Copies
 	request.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: protocolName, Metadata: encodeReport(report, m.config.Topics)}}
 	// A generation is not durable until it is synced, and a new coordinator may use its number again. So one that was
 	// only joined serves for a single report, and never for a commit.

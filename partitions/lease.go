@@ -18,6 +18,8 @@ type Lease struct {
 	Held context.Context
 	// Wanted ends with Held, or earlier if the key group is to move. Its holder should then commit and release it.
 	Wanted context.Context
+	// Forced is set if the member had said that it is unfit for the key group, so that no other can take it.
+	Forced bool
 
 	member      *Member
 	end, revoke context.CancelFunc
@@ -25,6 +27,7 @@ type Lease struct {
 
 func (m *Member) grant(keyGroup int32) {
 	l := &Lease{KeyGroup: keyGroup, member: m}
+	l.Forced = slices.ContainsFunc(m.reported, func(c Copy) bool { return c.KeyGroup == keyGroup && c.Unfit })
 	l.Held, l.end = context.WithCancel(context.Background())
 	l.Wanted, l.revoke = context.WithCancel(l.Held)
 	m.leases[keyGroup] = l

@@ -52,10 +52,11 @@ type Member struct {
 	assurance   assurance
 
 	// Only Run uses these.
-	id      string
-	joins   uint64
-	claimed int32 // the latest generation whose plan is known to give the leases to nobody else
-	last    Assignment
+	id       string
+	joins    uint64
+	claimed  int32 // the latest generation whose plan is known to give the leases to nobody else
+	last     Assignment
+	reported []Copy // in the last join
 
 	mu      sync.Mutex
 	synced  offsets.Credentials

@@ -23,6 +23,9 @@ type Copy struct {
 	// WasActive is set if the key group was active here when the instance was
 	// last asked to stop, or crashed.
 	WasActive bool
+	// Unfit is set if newer code has changed the key group's state, so that
+	// this instance cannot process it. It gets it only if no other can.
+	Unfit bool
 }
 
 // Assignment is one member's part of a plan. Its lists are sorted.

@@ -38,6 +38,7 @@ const (
 const (
 	flagCaughtUp = 1 << iota
 	flagWasActive
+	flagUnfit
 )
 
 // encodeReport returns the join metadata of a member that subscribes to topics.
@@ -171,6 +172,9 @@ func packCopies(copies []Copy) []byte {
 		if c.WasActive {
 			flags |= flagWasActive
 		}
+		if c.Unfit {
+			flags |= flagUnfit
+		}
 		numbers = append(numbers, int64(c.KeyGroup)-last, c.Offset, flags)
 		last = int64(c.KeyGroup)
 	}
@@ -192,6 +196,7 @@ func (d *fieldReader) copies(tag uint64) []Copy {
 			Offset:    n[1],
 			CaughtUp:  n[2]&flagCaughtUp != 0,
 			WasActive: n[2]&flagWasActive != 0,
+			Unfit:     n[2]&flagUnfit != 0,
 		})
 	}
 	return copies

@@ -1,7 +1,6 @@
 package processor
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -26,16 +25,18 @@ func combineBefore[K, V, Acc any](
 		shuffle: sh, fold: fold, pane: pane, accumulators: coding.For[Acc](accumulators),
 		buffer: keyed.Cell[numbered[Acc]]{Slot: sh.buffer, Coder: coding.For[numbered[Acc]](numberedCodec(accumulators))},
 	}
-	identity := fmt.Appendf(nil, "%s\x00%s\x00%d", op.source.operator.Name, cb.accumulators.Name, pane)
-	cb.mark = binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(identity))
+	name := op.source.operator.Name
+	cb.mark = accumulatorMark(name, cb.accumulators.Name, pane)
+	decoders := map[string]func([]byte) (Acc, error){} // by mark
 	receive := func(c *Context[K]) {
-		var ours bool
-		if c.task.Value, ours = bytes.CutPrefix(c.task.Value, cb.mark); !ours {
+		size := min(len(cb.mark), len(c.task.Value))
+		decode := decoders[string(c.task.Value[:size])]
+		if c.task.Value = c.task.Value[size:]; decode == nil {
 			c.fail(sh.foreignAccumulator())
 			return
 		}
 		outer := c.enter(op.source.operator)
-		if acc, err := cb.accumulators.Decode(c.task.Value); err != nil {
+		if acc, err := decode(c.task.Value); err != nil {
 			c.fail(fmt.Errorf("decoding an accumulator: %w", err))
 		} else {
 			merge(c, acc)
@@ -43,11 +44,29 @@ func combineBefore[K, V, Acc any](
 		c.task.Scope.Owner = outer
 	}
 	s.graph.finishers = append(s.graph.finishers, func() {
-		if len(s.steps) == 1 {
-			sh.combine, sh.receive = cb.add, receive
+		if len(s.steps) != 1 {
+			return
+		}
+		for _, name := range append(s.graph.states.FormerOperators(name), name) {
+			decoders[accumulatorMark(name, cb.accumulators.Name, pane)] = cb.accumulators.Decode
+			for _, older := range cb.accumulators.Older {
+				decoders[accumulatorMark(name, older.Name, pane)] = keyed.Converter(older)
+			}
+		}
+		sh.receive = receive
+		// While a change is declared, the receiver may still run the code from before it, which takes values but not these
+		// accumulators.
+		if len(decoders) == 1 {
+			sh.combine = cb.add
 			sh.sender.flushes = []task.Step{func(t *task.Task) func() { return func() { cb.flush(t) } }}
 		}
 	})
+}
+
+// accumulatorMark tells an operator's accumulators from those of a step that it has replaced.
+func accumulatorMark(operator, codec string, pane int64) string {
+	identity := fmt.Appendf(nil, "%s\x00%s\x00%d", operator, codec, pane)
+	return string(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(identity)))
 }
 
 // A combiner keeps its accumulators as state, so that they are undone with a failed record and count against the epoch's
@@ -56,7 +75,7 @@ type combiner[K, V, Acc any] struct {
 	shuffle      *shuffle[K, V]
 	fold         folder[V, Acc]
 	pane         int64
-	mark         []byte // tells these accumulators from those of a step that this one has replaced
+	mark         string
 	accumulators coding.Coder[Acc]
 	buffer       keyed.Cell[numbered[Acc]] // by key and pane, with the latest time
 }

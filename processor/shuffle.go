@@ -69,7 +69,7 @@ func (r *Rekeyed[K, V]) Shuffle(name string, keys codec.Codec[K], values codec.C
 	carried := fmt.Sprintf("watermarks for keys of %s and values of %s", out.keys.Name, out.values.Name)
 	watermarks := sh.sender.DeclareUnkeyed("watermarks", keyed.Shape{Kind: "list", Value: carried})
 	watermarks.Migration = "empty the shuffle, give it a new name, and Drop the old one"
-	watermarks.Fields = out.values.Fields
+	watermarks.Fields, watermarks.KeyLayout = out.values.Fields, out.keys.Layout
 	sh.sender.Unkeyed = true
 	r.feed(sh.sender)
 	r.attach(sh.send)

@@ -48,6 +48,9 @@ type Coder[T any] struct {
 	// Fields tell what the name does not, for a format whose fields may come and go. They may be nil.
 	Fields Fields
 
+	// Layout tells what the name does not of the bytes that a key has. State is refused if it changes. It may be empty.
+	Layout string
+
 	// Older are the formats that state is migrated from.
 	Older []Older[T]
 }

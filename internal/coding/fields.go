@@ -39,52 +39,81 @@ func Reads(declared, stored string) bool {
 	return declared == stored || declared == custom || stored == custom || slices.Contains(readers[stored], declared)
 }
 
-// maxFields bounds what the catalog holds of one type. Of a larger one, it has the places nearest the top.
+// maxFields is about how many places the catalog holds of one type. Of a larger one, it has the places nearest the top.
 const maxFields = 500
 
 // JSONFields returns the places of t as JSON. A path is made of ".name" for a member, "[]" for an array's elements and
 // "{}" for a map's values. They are stored beside state, so the answer for a type must never change.
 func JSONFields(t reflect.Type) Fields {
 	fields := Fields{}
-	for queue := []place{{t: t}}; len(queue) > 0 && len(fields) < maxFields; queue = queue[1:] {
-		p := queue[0]
-		p.t = pointee(p.t)
-		kind := jsonType(p.t)
-		if p.quoted && slices.Contains([]string{"boolean", "number", "string"}, JSONShape(p.t)) {
-			kind = "quoted " + JSONShape(p.t)
+	for _, p := range places(t) {
+		path := strings.ToLower(p.path) // as decoding matches names
+		if _, taken := fields[path]; taken {
+			p.kind = custom
 		}
-		if _, taken := fields[p.path]; taken { // by a name that differs only in case
-			kind = custom
-		}
-		fields[p.path] = kind
-		if !slices.Contains(p.within, p.t) && len(queue) < maxFields {
-			queue = append(queue, p.inside(kind)...)
-		}
+		fields[path] = p.kind
 	}
 	return fields
 }
 
-type place struct {
-	path   string
-	t      reflect.Type
-	quoted bool
-	within []reflect.Type
+// JSONLayout lists the members that every t has as JSON, in their order, with the kind of each. Two types with different
+// layouts write different bytes for a key. It is stored beside state, so the answer for a type must never change.
+func JSONLayout(t reflect.Type) string {
+	var members []string
+	for _, p := range places(t)[1:] {
+		if p.optional {
+			continue
+		}
+		shape := JSONShape(p.t)
+		if p.quoted || p.kind == "text" || p.kind == "time" {
+			shape = "string"
+		}
+		members = append(members, p.path+" "+shape)
+	}
+	return strings.Join(members, ", ")
 }
 
-func (p place) inside(kind string) (places []place) {
-	within := append(slices.Clip(p.within), p.t)
-	switch kind {
-	case "array":
-		places = []place{{path: p.path + "[]", t: p.t.Elem(), within: within}}
-	case "map", "map by integers":
-		places = []place{{path: p.path + "{}", t: p.t.Elem(), within: within}}
-	case "object":
-		for _, m := range new(walker).members([]reflect.Type{p.t}, "", true) {
-			// Decoding matches names whatever their case.
-			places = append(places, place{p.path + "." + strings.ToLower(m.name), m.field.Type, m.quoted, within})
+type place struct {
+	path, kind       string
+	t                reflect.Type
+	quoted, optional bool
+	within           []reflect.Type
+}
+
+// places returns those of t, from the top down.
+func places(t reflect.Type) []place {
+	all := []place{{t: t}}
+	for i := 0; i < len(all); i++ {
+		p := &all[i]
+		p.t = pointee(p.t)
+		p.quoted = p.quoted && slices.Contains([]string{"boolean", "number", "string"}, JSONShape(p.t))
+		if p.kind = jsonType(p.t); p.quoted {
+			p.kind = "quoted " + JSONShape(p.t)
+		}
+		if !slices.Contains(p.within, p.t) && len(all) < maxFields {
+			all = append(all, p.inside()...)
 		}
 	}
-	return places
+	return all
+}
+
+func (p *place) inside() (inner []place) {
+	add := func(step string, t reflect.Type, quoted, optional bool) {
+		inner = append(inner, place{
+			path: p.path + step, t: t, quoted: quoted, optional: p.optional || optional, within: append(slices.Clip(p.within), p.t),
+		})
+	}
+	switch p.kind {
+	case "array":
+		add("[]", p.t.Elem(), false, false)
+	case "map", "map by integers":
+		add("{}", p.t.Elem(), false, false)
+	case "object":
+		for _, m := range new(walker).members([]reflect.Type{p.t}, "", true) {
+			add("."+m.name, m.field.Type, m.quoted, m.omitEmpty || m.omitZero)
+		}
+	}
+	return inner
 }
 
 func jsonType(t reflect.Type) string {

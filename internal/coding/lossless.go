@@ -142,6 +142,7 @@ type member struct {
 	depth       int
 	tagged      bool
 	omitEmpty   bool
+	omitZero    bool
 	quoted      bool
 	addressable bool
 }
@@ -199,7 +200,7 @@ func (w *walker) members(chain []reflect.Type, path string, addressable bool) []
 		default:
 			members = append(members, &member{
 				field: f, path: at, name: cmp.Or(name, f.Name), depth: len(chain), tagged: name != "",
-				omitEmpty: has("omitempty"), quoted: has("string"), addressable: addressable,
+				omitEmpty: has("omitempty"), omitZero: has("omitzero"), quoted: has("string"), addressable: addressable,
 			})
 		}
 	}

@@ -20,6 +20,7 @@ type Catalog struct {
 type Listing struct {
 	ID layout.StateID `json:"id"`
 	Description
+	Layouts
 	Version byte       `json:"version,omitempty"` // in the tags of that codec's values
 	Fields  FieldTypes `json:"fields,omitempty"`
 	Older   []Older    `json:"older,omitempty"` // oldest first

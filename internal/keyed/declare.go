@@ -32,6 +32,12 @@ type Shape struct {
 	Value  string `json:"value"`
 }
 
+// Layouts are those of the codecs of a state's keys. One that is empty is not known.
+type Layouts struct {
+	KeyLayout    string `json:"keyLayout,omitempty"`
+	MapKeyLayout string `json:"mapKeyLayout,omitempty"`
+}
+
 func (i Identity) String() string { return fmt.Sprintf("state %q of operator %q", i.Name, i.Operator) }
 
 // Identity returns the names in a description.
@@ -63,9 +69,10 @@ type Slot struct {
 	Queryable   bool
 	View        any           // of a queryable state: the View that reads it without its types
 	Fields      coding.Fields // of its values
-	older       []conversion
-	owner       *Owner
-	index       int
+	Layouts
+	older []conversion
+	owner *Owner
+	index int
 }
 
 // Owner returns the operator that declared the state.
@@ -103,11 +110,12 @@ func (r *Registry) declares(state Identity) bool {
 
 // An Owner is an operator, as far as state is concerned.
 type Owner struct {
-	Name     string
-	KeyCodec string
-	Keys     any // the *coding.Coder of its keys
-	Registry *Registry
-	Slots    []*Slot
+	Name      string
+	KeyCodec  string
+	KeyLayout string // see coding.Coder.Layout
+	Keys      any    // the *coding.Coder of its keys
+	Registry  *Registry
+	Slots     []*Slot
 	// Unkeyed operators have no keyed state, so their records need not be partitioned by key.
 	Unkeyed bool
 	// Stage is the part of the graph whose watermark the operator sees, and Delay by how many milliseconds operators
@@ -124,6 +132,7 @@ type Owner struct {
 func (o *Owner) Declare(name string, shape Shape) *Slot {
 	shape.Key = o.KeyCodec
 	slot := o.DeclareUnkeyed(name, shape)
+	slot.KeyLayout = o.KeyLayout
 	if o.Unkeyed {
 		o.Registry.Problem("%v needs a key, but its operator has none; use NewOperator", slot)
 	}

@@ -57,6 +57,7 @@ func (l *Listing) adopt(slot *Slot) error {
 	if err := l.writeWith(slot.Value); err != nil {
 		return err
 	}
+	l.Layouts = Layouts{cmp.Or(slot.KeyLayout, l.KeyLayout), cmp.Or(slot.MapKeyLayout, l.MapKeyLayout)}
 	l.Fields = l.Fields.with(typesOf(slot.Fields))
 	for _, older := range slot.older {
 		if _, err := l.note(Older{Value: older.name}); err != nil {
@@ -93,19 +94,27 @@ func (c Catalog) listingOf(slot *Slot) (found *Listing, err error) {
 
 // fits returns an error unless the declaration reads all that the state may hold.
 func (l *Listing) fits(slot *Slot) error {
-	changed := func(cure string) error {
-		return fmt.Errorf("%v was stored as a %v, but is now declared as a %v; to migrate, %s",
-			slot, l.Shape, slot.Shape, cmp.Or(slot.Migration, cure))
+	differ := func(stored, declared any, cure string) error {
+		return fmt.Errorf("%v was stored %v, but is now declared %v; to migrate, %s", slot, stored, declared, cmp.Or(slot.Migration, cure))
 	}
-	const byHand = "keep the old declaration, declare the new one under another name, move each value over when its key is next seen, " +
-		"and Drop the old one"
+	changed := func(cure string) error { return differ("as a "+l.Shape.String(), "as a "+slot.Shape.String(), cure) }
+	const (
+		byHand = "keep the old declaration, declare the new one under another name, move each value over when its key is next seen, " +
+			"and Drop the old one"
+		newMapKeys = byHand + ": codec.Migrate changes values, and not a map's keys"
+		newKeys    = "write a savepoint under the new keys and restore it: a key's bytes choose its key group, so codec.Migrate cannot change them"
+	)
 	switch {
-	case l.Key != slot.Key:
-		return changed("write a savepoint under the new keys and restore it: a key's bytes choose its key group, so codec.Migrate cannot change them")
-	case l.MapKey != slot.MapKey && l.Kind == slot.Kind:
-		return changed(byHand + ": codec.Migrate changes values, and not a map's keys")
 	case l.Kind != slot.Kind:
 		return changed(byHand)
+	case l.Key != slot.Key:
+		return changed(newKeys)
+	case l.MapKey != slot.MapKey:
+		return changed(newMapKeys)
+	case !sameLayout(l.KeyLayout, slot.KeyLayout):
+		return differ("with keys of {"+l.KeyLayout+"}", "with keys of {"+slot.KeyLayout+"}", newKeys)
+	case !sameLayout(l.MapKeyLayout, slot.MapKeyLayout):
+		return differ("with map keys of {"+l.MapKeyLayout+"}", "with map keys of {"+slot.MapKeyLayout+"}", newMapKeys)
 	}
 	for _, c := range slices.Backward(l.held()) {
 		fields, readable := slot.fieldsOf(c.Value)
@@ -126,6 +135,8 @@ func (l *Listing) fits(slot *Slot) error {
 	}
 	return nil
 }
+
+func sameLayout(a, b string) bool { return a == b || a == "" || b == "" }
 
 // fieldsOf returns the fields with which the state reads a codec's values, or false if it cannot.
 func (s *Slot) fieldsOf(codec string) (coding.Fields, bool) {

@@ -57,7 +57,7 @@ func (c *Catalog) absorb(other Listing) error {
 	l := c.match(&other)
 	if l == nil {
 		l = c.add(other.Description)
-		l.Version = other.Version
+		l.Version, l.Layouts = other.Version, other.Layouts
 	}
 	if l.Dropped = l.Dropped || other.Dropped; !l.Dropped && (l.Kind != other.Kind || l.Key != other.Key || l.MapKey != other.MapKey) {
 		return fmt.Errorf("%v is a %v in one key group, and a %v in another; run one version of the app on all of them first",

@@ -16,13 +16,33 @@ type conversion struct {
 }
 
 func newConversion[V any](from coding.Older[V], to *coding.Coder[V]) conversion {
+	convert := Converter(from)
 	return conversion{from.Name, from.Fields, func(dst, payload []byte) ([]byte, error) {
-		v, err := from.Decode(payload)
+		v, err := convert(coding.NonNil(payload))
 		if err != nil {
 			return nil, err
 		}
-		return to.Append(dst, v)
+		if dst, err = to.Append(dst, v); err != nil {
+			return nil, fmt.Errorf("encoding what was migrated from %s: %w", from.Name, err)
+		}
+		return coding.NonNil(dst), nil
 	}}
+}
+
+// Converter returns the decoder of an older codec's payloads. Its failures, panics too, wrap [ErrUnreadable], or they would
+// count as the fault of the record in hand.
+func Converter[V any](from coding.Older[V]) func(payload []byte) (V, error) {
+	return func(payload []byte) (v V, err error) {
+		defer func() {
+			if value := recover(); value != nil {
+				err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+			}
+			if err != nil {
+				err = unreadable(fmt.Errorf("migrating from %s: %w", from.Name, err))
+			}
+		}()
+		return from.Decode(payload)
+	}
 }
 
 func (s *Slot) conversionFrom(codec string) *conversion {
@@ -92,7 +112,7 @@ func (s *Slot) Convert(codec string, payload []byte) ([]byte, error) {
 	if c == nil {
 		return nil, unreadable(fmt.Errorf("%v has a value of %s, which its codec %s does not migrate from", s, codec, s.Value))
 	}
-	converted, err := c.run(nil, payload)
+	converted, err := c.append(nil, payload)
 	if err != nil {
 		return nil, unreadable(err)
 	}
@@ -105,18 +125,5 @@ func (r *Reader) convert(dst []byte, version byte, payload []byte) ([]byte, erro
 	if c == nil {
 		return nil, fmt.Errorf("the value has version %d, which the state's codec does not migrate from", version)
 	}
-	return c.run(dst, payload)
-}
-
-// run makes a panic an error here, since further out it would count as the fault of the record in hand.
-func (c *conversion) run(dst, payload []byte) (converted []byte, err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("migrating from %s: panic: %v\n%s", c.name, value, debug.Stack())
-		}
-	}()
-	if converted, err = c.append(dst, coding.NonNil(payload)); err != nil {
-		return nil, fmt.Errorf("migrating from %s: %w", c.name, err)
-	}
-	return coding.NonNil(converted), nil
+	return c.append(dst, payload)
 }

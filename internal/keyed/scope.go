@@ -126,7 +126,12 @@ func (s *Scope) FailState(slot *Slot, err error) {
 // ErrUnreadable is wrapped by the error for an entry that the store or a codec cannot give.
 var ErrUnreadable = errors.New("cannot be read")
 
-func unreadable(err error) error { return fmt.Errorf("%w: %w", ErrUnreadable, err) }
+func unreadable(err error) error {
+	if errors.Is(err, ErrUnreadable) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrUnreadable, err)
+}
 
 // failRead is FailState for such an entry.
 func (s *Scope) failRead(slot *Slot, err error) { s.FailState(slot, unreadable(err)) }

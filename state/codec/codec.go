@@ -24,6 +24,7 @@ package codec
 // The name identifies the byte format. It is stored beside the state, and an app whose codec has another name is
 // refused at start instead of misreading what is there. Keep the name for as long as the codec can read the old
 // bytes. Without this method the name is that of the codec's Go type, so renaming the type counts as a change.
+// To change the format, see [Migrate].
 type Codec[T any] interface {
 	// Append appends the encoding of v to dst and returns the result. Caddis also accepts a fresh slice that holds
 	// only the encoding, at the cost of a copy. Append must not keep dst.

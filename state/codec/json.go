@@ -17,20 +17,24 @@ import (
 // white space around it. The text "null" is such a text, and is not Kafka's null.
 //
 // Its name is "json:" followed by the shape of T: object, array, number, string, boolean, custom (T has a marshaler
-// of its own) or any. So state survives when fields are added or removed, but a renamed field starts from zero.
+// of its own) or any. So state survives when fields are added or removed, but a renamed field starts from zero
+// unless it is moved with [Migrate]. A field whose new type would not read all stored values is refused at start.
 //
 // State refuses a T that would not come back as it was put, such as one with unexported fields or interface values,
 // when the graph is built. Types with both a marshaler and an unmarshaler are trusted. Some losses depend on the
 // value, and no such check can see them: invalid UTF-8 in a string becomes U+FFFD, an empty slice tagged omitempty
 // comes back nil, and a time.Time keeps its offset but not the name of its zone. NaN and infinities are errors.
 //
-// As a key codec it compares bytes, so other producers must write their keys exactly as it does.
+// As a key codec it compares bytes, so other producers must write their keys exactly as it does, and a change of
+// its fields is refused at start.
 func JSON[T any]() Codec[T] {
 	t := reflect.TypeFor[T]()
 	c := &jsonCodec[T]{strings: layoutOf(t)}
 	c.writers.New = func() any { return newJSONWriter[T]() }
 	return coding.Builtin(
-		coding.Coder[T]{Name: "json:" + coding.JSONShape(t), Fields: coding.JSONFields(t), Append: c.append, Decode: c.decode},
+		coding.Coder[T]{
+			Name: "json:" + coding.JSONShape(t), Fields: coding.JSONFields(t), Layout: coding.JSONLayout(t), Append: c.append, Decode: c.decode,
+		},
 		func() error { return coding.JSONLossless(t) },
 	)
 }

@@ -19,7 +19,7 @@ func Nullable[T any](c Codec[T]) Codec[*T] {
 	}
 	inner := coding.For[T](c)
 	return coding.Builtin(coding.Coder[*T]{
-		Name: inner.Name, NotForKeys: inner.NotForKeys, Fields: inner.Fields,
+		Name: inner.Name, NotForKeys: inner.NotForKeys, Fields: inner.Fields, Layout: inner.Layout,
 		Append: func(dst []byte, v *T) ([]byte, error) {
 			if v == nil {
 				return dst, nil

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +35,7 @@ type keyGroup struct {
 
 	term       atomic.Pointer[term] // while it is processing
 	lastWorker chan struct{}        // closed when the last term's handler has returned
+	unfit      atomic.Bool          // newer code has changed its state
 	wasActive  atomic.Bool          // in the run before this one
 
 	mu        sync.Mutex
@@ -75,6 +77,7 @@ func (g *keyGroup) caughtUp() bool { return g.replica.Progress().CaughtUp }
 func (g *keyGroup) report() partitions.Copy {
 	return partitions.Copy{
 		KeyGroup: g.number, Offset: g.entries.Checkpoint().Offset, CaughtUp: g.caughtUp(), WasActive: g.wasActive.Load(),
+		Unfit: g.unfit.Load(),
 	}
 }
 
@@ -114,7 +117,11 @@ func (g *keyGroup) serve(lease *partitions.Lease) error {
 		t, err := g.takeOver(wanted, lease)
 		if err == nil {
 			g.wasActive.Store(false)
+			g.unfit.Store(false)
 			err = t.run(wanted)
+		} else if errors.Is(err, keyed.ErrSuperseded) && !lease.Forced {
+			g.decline(err)
+			break
 		} else if interrupted(wanted, err) {
 			break
 		}
@@ -145,36 +152,46 @@ func interrupted(ctx context.Context, err error) bool {
 
 // standBy follows the changelog until the role changes.
 func (g *keyGroup) standBy(ctx context.Context) error {
-	checked := false
-	err := g.replica.Follow(ctx, func() error {
+	var fitting []byte
+	err := g.replica.Follow(ctx, func() (err error) {
 		// A graph that does not fit the state is refused before anything is handed to it.
-		if !checked {
-			if err := g.checkCatalog(); err != nil {
-				return err
-			}
-			checked = true
+		if fitting, err = g.checkCatalog(fitting); err != nil {
+			return err
 		}
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.askForHandover()
 		return nil
 	})
+	if errors.Is(err, keyed.ErrSuperseded) {
+		g.decline(err)
+		g.member.Rejoin()
+		return g.rest(ctx)
+	}
 	if interrupted(ctx, err) {
 		return nil
 	}
 	return err
 }
 
-func (g *keyGroup) checkCatalog() error {
+// checkCatalog returns the stored catalog's value, after checking the graph against it unless it is known to fit.
+func (g *keyGroup) checkCatalog(fitting []byte) ([]byte, error) {
 	value, found, err := g.entries.Get(nil, []byte(layout.CatalogKey))
-	if err != nil || !found {
-		return err
+	if err != nil || !found || bytes.Equal(value, fitting) {
+		return fitting, err
 	}
 	catalog, err := keyed.ParseCatalog(value)
 	if err == nil {
 		err = g.program.States.Check(catalog)
 	}
-	return g.misfit(err)
+	return value, g.misfit(err)
+}
+
+// decline has the next plans keep the key group from this instance, which goes on with its others.
+func (g *keyGroup) decline(why error) {
+	if !g.unfit.Swap(true) {
+		g.log.Warn("leaving a key group to instances with newer code; this one stops if there is none", "key_group", g.number, "reason", why)
+	}
 }
 
 func (g *keyGroup) misfit(err error) error {
