@@ -142,3 +142,23 @@ func TestAFieldOfAnotherTypeIsRefusedAtStart(t *testing.T) {
 		t.Errorf("got %v, want a refusal that names the field", err)
 	}
 }
+
+func TestCodecsWhoseBytesMayChangeAreRefusedAsKeys(t *testing.T) {
+	keys := avro.MustParse[string](`"string"`).State()
+	for place, declare := range map[string]func(*processor.Graph){
+		"topic": func(g *processor.Graph) {
+			processor.From(g, processor.NewTopic("t", codec.Nullable(keys), codec.String))
+		},
+		"operator": func(g *processor.Graph) { processor.NewOperator(g, "keyed", keys) },
+		"map": func(g *processor.Graph) {
+			state.NewMap(processor.NewOperator(g, "o", codec.String), "m", keys, codec.String)
+		},
+	} {
+		g := counting(oldSchema.State(), countBefore)
+		declare(g)
+		_, err := processor.New(g, processor.Config{Brokers: []string{"localhost:1"}, StateDir: t.TempDir()})
+		if err == nil || !strings.Contains(err.Error(), "use Plain") {
+			t.Errorf("%s: got %v", place, err)
+		}
+	}
+}
