@@ -21,7 +21,7 @@ type outageLog struct {
 // OnBrokerConnect implements kgo.HookBrokerConnect.
 func (o *outageLog) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	const betweenWarnings = 10 // seconds
-	if err == nil || errors.Is(err, context.Canceled) || broker.NodeID < 0 {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, kgo.ErrClientClosed) || broker.NodeID < 0 {
 		return
 	}
 	if o.warnings.Pass(time.Now().Unix(), betweenWarnings) {
