@@ -33,6 +33,18 @@ var dockerHealth = sync.OnceValue(func() (err error) {
 	return errors.Join(provider.Health(ctx), provider.Close())
 })
 
+// Launch starts one broker in Docker, for a program that is no test.
+func Launch(properties ...string) (brokers []string, stop func() error, err error) {
+	if err := dockerHealth(); err != nil {
+		return nil, nil, err
+	}
+	c, err := launch(Options{Properties: properties})
+	if err != nil {
+		return nil, nil, err
+	}
+	return c.Brokers, c.close, nil
+}
+
 // launch starts a cluster in Docker, and leaves nothing behind if it fails.
 func launch(opts Options) (*Cluster, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), launchLimit)
