@@ -102,3 +102,11 @@ func window(g *processor.Graph, in, out string) {
 		return binary.BigEndian.AppendUint64(label, uint64(w.Value)), nil
 	}).To(processor.NewTopic(out, codec.String, codec.Bytes))
 }
+
+// dawdle makes any job wait for each record, as one that calls a service does.
+func dawdle(g *processor.Graph, in string, d time.Duration) {
+	processor.From(g, processor.NewTopic(in, codec.Bytes, codec.Bytes)).Filter(func(*processor.Context[[]byte], []byte) bool {
+		time.Sleep(d)
+		return false
+	})
+}

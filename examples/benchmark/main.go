@@ -1,16 +1,24 @@
 // Benchmark runs one of the jobs by which Caddis is measured against other stream processors.
 //
-// It reads BROKERS, JOB, IN, OUT, APP and STATE_DIR from its environment, and COMMIT_MS if that is set.
-// With PROFILE, it writes a CPU profile to that file.
+// It reads BROKERS, JOB, IN, OUT, APP and STATE_DIR from its environment. These change its defaults:
+//
+//	COMMIT_MS     the commit interval
+//	MEMORY_MIB    the memory budget
+//	SLEEP_US      adds a handler that sleeps for each record
+//	DEAD_LETTERS  turns them on, if it is not empty
+//	PROFILE       a file for a CPU profile
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
 	"os/signal"
 	"runtime/pprof"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -30,13 +38,18 @@ func run() error {
 	}
 	g := processor.NewGraph(os.Getenv("APP"))
 	job(g, os.Getenv("IN"), os.Getenv("OUT"))
+	if os.Getenv("DEAD_LETTERS") != "" {
+		g.DeadLetters(os.Getenv("OUT")) // where one would spoil the output
+	}
+	if micros, err := number("SLEEP_US"); err != nil {
+		return err
+	} else if micros > 0 {
+		dawdle(g, os.Getenv("IN"), time.Duration(micros)*time.Microsecond)
+	}
 
-	config := processor.Config{Brokers: []string{os.Getenv("BROKERS")}, StateDir: os.Getenv("STATE_DIR")}
-	if millis := os.Getenv("COMMIT_MS"); millis != "" {
-		var err error
-		if config.CommitInterval, err = time.ParseDuration(millis + "ms"); err != nil {
-			return fmt.Errorf("COMMIT_MS: %w", err)
-		}
+	config, err := configure()
+	if err != nil {
+		return err
 	}
 	app, err := processor.New(g, config)
 	if err != nil {
@@ -51,6 +64,24 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	return app.Run(ctx)
+}
+
+func configure() (processor.Config, error) {
+	interval, intervalErr := number("COMMIT_MS")
+	memory, memoryErr := number("MEMORY_MIB")
+	return processor.Config{
+		Brokers: []string{os.Getenv("BROKERS")}, StateDir: os.Getenv("STATE_DIR"),
+		CommitInterval: time.Duration(interval) * time.Millisecond, Memory: memory << 20,
+	}, errors.Join(intervalErr, memoryErr)
+}
+
+// number returns that in a variable, or zero if it is not set.
+func number(name string) (int64, error) {
+	n, err := strconv.ParseInt(cmp.Or(os.Getenv(name), "0"), 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", name, err)
+	}
+	return n, nil
 }
 
 func profile(path string) error {

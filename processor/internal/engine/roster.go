@@ -86,7 +86,7 @@ func (e *Engine) keyGroup(number int32) *keyGroup {
 
 func (e *Engine) copies() (copies []partitions.Copy) {
 	for _, g := range e.roster.all() {
-		if held := g.report(); held.Offset > 0 || held.CaughtUp {
+		if held := g.report(); held.Offset > 0 || held.CaughtUp || held.Unfit {
 			copies = append(copies, held)
 		}
 	}

@@ -29,6 +29,7 @@ func (e *Engine) Status() (instance string, ready bool, groups []KeyGroupStatus)
 	r.mu.Unlock()
 	settled := e.member.Joined() && !assignment.Rejoin
 	for _, g := range r.all() {
+		settled = settled && !g.unfit.Load() // so that a deploy of older code stalls
 		g.mu.Lock()
 		role := g.role
 		g.mu.Unlock()
