@@ -51,3 +51,6 @@ func (t *Task) NextWallTimer() int64 {
 	}
 	return next
 }
+
+// Emitted reports whether the record or visit in hand has emitted anything.
+func (t *Task) Emitted() bool { return t.outputs.SizeSince(t.kept) > 0 }

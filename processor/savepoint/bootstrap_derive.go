@@ -1,0 +1,75 @@
+package savepoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/caddis-go/caddis/internal/keyed"
+	"github.com/caddis-go/caddis/internal/layout"
+	"github.com/caddis-go/caddis/processor"
+	"github.com/caddis-go/caddis/processor/internal/archive"
+)
+
+// DeriveOptions adjust Derive.
+type DeriveOptions struct {
+	// Without names operators whose state is left out, so that the graph may declare it in any other way, as with another
+	// key codec. That of a shuffle is "shuffle NAME".
+	Without []string
+	Scratch Scratch
+}
+
+// Derive is like [Bootstrap], but begins with a copy of the savepoint in from: its state, which may be changed, and its
+// offsets, watermarks, records in flight and time of creation. The graph must fit the state that is copied.
+func Derive(ctx context.Context, g *processor.Graph, from, dir string, options DeriveOptions) (*Writer, error) {
+	program, err := compile(g)
+	if err != nil {
+		return nil, err
+	}
+	source, contents, err := verify(ctx, from, new(meter))
+	if err != nil {
+		return nil, err
+	}
+	if err := checkWithout(options.Without, contents); err != nil {
+		return nil, err
+	}
+	w, err := newWriter(ctx, program, dir, source.Manifest, options.Scratch)
+	if err != nil {
+		return nil, err
+	}
+	err = eachPart(source, func(part *archive.Part) error {
+		catalog, leftOut := contents[part.KeyGroup].Catalog, map[layout.StateID]bool{}
+		catalog.States = slices.DeleteFunc(catalog.States, func(state keyed.Listing) bool {
+			leftOut[state.ID] = slices.Contains(options.Without, state.Operator)
+			return leftOut[state.ID]
+		})
+		part.Catalog = catalog.Encode()
+		copied := w.files.Part(part.KeyGroup)
+		copied.Position = part.Position
+		return w.bench.load(part, leftOut, copied.AddInFlight)
+	})
+	if err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return w, nil
+}
+
+func checkWithout(operators []string, contents []archive.Contents) error {
+	for _, operator := range operators {
+		known := false
+		for _, c := range contents {
+			known = known || slices.ContainsFunc(c.Catalog.States, func(state keyed.Listing) bool { return state.Operator == operator })
+			for shuffle := range c.InFlight {
+				if operator == "shuffle "+shuffle {
+					return fmt.Errorf("records are in flight through the %s, and would be misread; "+
+						"pause the input until the app's lag is zero, and create the savepoint then", operator)
+				}
+			}
+		}
+		if !known {
+			return fmt.Errorf("the savepoint has no state of an operator %q to leave out; Inspect lists what it has", operator)
+		}
+	}
+	return nil
+}

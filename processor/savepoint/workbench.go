@@ -1,0 +1,229 @@
+package savepoint
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/caddis-go/caddis/internal/cache"
+	"github.com/caddis-go/caddis/internal/keyed"
+	"github.com/caddis-go/caddis/internal/layout"
+	"github.com/caddis-go/caddis/internal/store"
+	"github.com/caddis-go/caddis/processor"
+	"github.com/caddis-go/caddis/processor/internal/archive"
+	"github.com/caddis-go/caddis/processor/internal/offline"
+	"github.com/caddis-go/caddis/processor/internal/task"
+)
+
+// Scratch is the room that a [Reader] or [Writer] works in. Its zero value works.
+type Scratch struct {
+	// Dir is where a temporary copy of the state is kept, uncompressed. The default is os.TempDir().
+	Dir string
+	// Memory is the bytes for caches and buffers, however large the state. The default is 256 MiB, and the least is 16 MiB.
+	Memory int64
+}
+
+// A workbench holds a savepoint's key groups in a temporary store, where a graph's handles can reach them. None of the
+// graph's handlers, timers or hooks runs.
+type workbench struct {
+	host      offline.Host
+	dir       string
+	store     *store.Store
+	groups    []*offline.Group
+	operators map[*keyed.Owner]any
+	now       time.Time
+	busy      bool // a function of the user's is running
+	closed    bool
+}
+
+func compile(g *processor.Graph) (*task.Program, error) {
+	program, err := task.ProgramOf(g)
+	if err != nil {
+		return nil, fmt.Errorf("app %q: %w", program.Name, err)
+	}
+	return program, nil
+}
+
+// newWorkbench returns one whose key groups are empty, and not yet open.
+func newWorkbench(ctx context.Context, program *task.Program, keyGroups int32, scratch Scratch, now time.Time) (_ *workbench, err error) {
+	const leastMemory = 16 << 20
+	memory := cmp.Or(scratch.Memory, 256<<20)
+	if memory < leastMemory {
+		return nil, fmt.Errorf("a Scratch.Memory of %d bytes is too little; give at least %d<<20", memory, leastMemory>>20)
+	}
+	inert := *program
+	inert.Openers, inert.Flushes = nil, nil
+	b := &workbench{operators: map[*keyed.Owner]any{}, now: now}
+	b.host = offline.Host{
+		Context: ctx, Program: &inert, KeyGroups: keyGroups, Partitions: func(string) int32 { return 0 }, Now: func() time.Time { return b.now },
+		Limits:    keyed.Limits{Entry: archive.MaxRecordSize - 1<<10, Record: int(memory / 4)},
+		EpochSize: int(min(max(memory/16/int64(keyGroups), 4<<10), 8<<20)),
+	}
+	if b.dir, err = os.MkdirTemp(scratch.Dir, "caddis-savepoint-"); err != nil {
+		return nil, fmt.Errorf("%w; set Scratch.Dir to a directory with room for the state", err)
+	}
+	if b.host.Pool, err = cache.NewPool(memory / 2); err == nil {
+		b.store, err = store.Open(store.Options{Dir: b.dir, Memory: memory / 4})
+	}
+	if err != nil {
+		return nil, errors.Join(err, b.close())
+	}
+	for number := range keyGroups {
+		b.groups = append(b.groups, &offline.Group{Host: &b.host, Number: number, Store: b.store.KeyGroup(number)})
+	}
+	return b, nil
+}
+
+func (b *workbench) close() (err error) {
+	if b.busy {
+		return errNested
+	}
+	if b.closed {
+		return nil
+	}
+	b.closed = true
+	for _, g := range b.groups {
+		g.Close()
+	}
+	if b.store != nil {
+		err = b.store.Close()
+	}
+	if b.host.Pool != nil {
+		err = errors.Join(err, b.host.Pool.Close())
+	}
+	return errors.Join(err, os.RemoveAll(b.dir))
+}
+
+// load fills a key group from a part, without the states that are left out, and opens it.
+func (b *workbench) load(part *archive.Part, leftOut map[layout.StateID]bool, inFlight func(archive.InFlight) error) error {
+	const batchSize = 4 << 20
+	g, batch := b.groups[part.KeyGroup], new(store.Changes)
+	apply := func() error {
+		defer batch.Reset()
+		return g.Store.Apply(batch, store.Checkpoint{})
+	}
+	position := part.Position
+	position.Epoch = max(position.Epoch, 1) // or the key group would be known to have no state
+	if batch.Add([]byte(layout.PositionKey), position.Append([]byte{layout.Plain})); part.Catalog != nil {
+		batch.Add([]byte(layout.CatalogKey), part.Catalog)
+	}
+	err := cmp.Or(apply(), part.Read(b.host.Context, func(key, value []byte) error {
+		if parsed, err := layout.ParseKey(key); err != nil || leftOut[parsed.State] {
+			return err
+		}
+		if batch.Add(key, value); batch.Size() < batchSize {
+			return nil
+		}
+		return apply()
+	}, inFlight), apply())
+	if err != nil {
+		return err
+	}
+	return g.Open()
+}
+
+// save puts what a key group has changed into the store.
+func save(g *offline.Group) error {
+	if err := g.Seal(); err != nil {
+		return err
+	}
+	return g.Drain()
+}
+
+var (
+	errClosed = errors.New("the savepoint's reader or writer is closed")
+	errNested = errors.New("a savepoint's reader or writer is used within a function that it has called; finish one call before the next")
+)
+
+func (b *workbench) ready() error {
+	switch {
+	case b.closed:
+		return errClosed
+	case b.busy:
+		return errNested
+	}
+	return b.host.Context.Err()
+}
+
+// run calls a function of the user's within a visit, and makes its failure that of the visit.
+func (b *workbench) run(g *offline.Group, use func() error) {
+	b.busy = true
+	defer func() {
+		b.busy = false
+		if value := recover(); value != nil {
+			g.Task.Scope.Fail(fmt.Errorf("%w (note that there are no locals or broadcast state here)", &task.PanicError{Value: value, Stack: debug.Stack()}))
+		}
+	}()
+	if err := use(); err != nil {
+		g.Task.Scope.Fail(err)
+	} else if g.Task.Emitted() {
+		g.Task.Scope.Fail(errors.New("something was emitted to a topic or shuffle, but a savepoint holds only state"))
+	}
+}
+
+// A benchOperator is an operator on a workbench.
+type benchOperator[K any] struct {
+	*offline.Operator[K, *processor.Context[K], *processor.Group]
+	bench *workbench
+}
+
+func onBench[K any](b *workbench, op *processor.Operator[K]) (benchOperator[K], error) {
+	if err := b.ready(); err != nil {
+		return benchOperator[K]{}, err
+	}
+	owner := task.AccessTo(op).Owner
+	if known, ok := b.operators[owner].(benchOperator[K]); ok {
+		return known, nil
+	}
+	o, err := offline.NewOperator(&b.host, op)
+	if err == nil {
+		b.operators[owner] = benchOperator[K]{o, b}
+	}
+	return benchOperator[K]{o, b}, err
+}
+
+func (o benchOperator[K]) visitEncoded(g *offline.Group, key []byte, how offline.Visit, use func(*processor.Context[K]) error) error {
+	err := o.VisitKey(g, key, how, func(c *processor.Context[K]) { o.bench.run(g, func() error { return use(c) }) })
+	if err != nil {
+		return fmt.Errorf("key %.200q: %w", key, err)
+	}
+	return makeRoom(g)
+}
+
+func makeRoom(g *offline.Group) error {
+	if g.Full() {
+		return save(g)
+	}
+	return nil
+}
+
+func visitKey[K any](b *workbench, op *processor.Operator[K], key K, how offline.Visit, use func(*processor.Context[K]) error) error {
+	o, err := onBench(b, op)
+	if err != nil {
+		return err
+	}
+	encoded, keyGroup, err := o.Locate(key)
+	if err != nil {
+		return err
+	}
+	return o.visitEncoded(b.groups[keyGroup], encoded, how, use)
+}
+
+func visitGroup[K any](b *workbench, op *processor.Operator[K], keyGroup int, how offline.Visit, use func(*processor.Group) error) error {
+	o, err := onBench(b, op)
+	if err != nil {
+		return err
+	}
+	if keyGroup < 0 || keyGroup >= len(b.groups) {
+		return fmt.Errorf("there is no key group %d: the savepoint has %d", keyGroup, len(b.groups))
+	}
+	g := b.groups[keyGroup]
+	if err := o.VisitGroup(g, how, func(group *processor.Group) { b.run(g, func() error { return use(group) }) }); err != nil {
+		return fmt.Errorf("key group %d: %w", keyGroup, err)
+	}
+	return makeRoom(g)
+}
