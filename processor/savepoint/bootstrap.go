@@ -98,8 +98,6 @@ func (w *Writer) StartAt(topic string, next map[int32]int64) error {
 			return fmt.Errorf("there is no offset %d in partition %d of %q; leave a partition out to read it from its start", offset, partition, topic)
 		case inputs[i].Keyed && partition >= keyGroups:
 			return fmt.Errorf("the input %q has a partition %d, but the savepoint has %d key groups; give it one for each partition", topic, partition, keyGroups)
-		case len(inputs[i].Rows) > 0 && offset > 0:
-			return fmt.Errorf("the input %q is the table of a join, which would lack its rows; leave it to be read from its start", topic)
 		}
 	}
 	for keyGroup := range keyGroups {
@@ -137,8 +135,8 @@ func (w *Writer) Commit() error {
 		return err
 	}
 	for _, in := range w.bench.host.Program.Inputs {
-		if !in.Shuffled && len(in.Rows) == 0 && !w.placed(in.Topic) {
-			return fmt.Errorf("say with Writer.StartAt where the app goes on in the input %q; with no offsets it reads all of it", in.Topic)
+		if err := w.checkStart(in); err != nil {
+			return err
 		}
 	}
 	for _, g := range w.bench.groups {
@@ -153,8 +151,20 @@ func (w *Writer) Commit() error {
 	return errors.Join(w.files.Commit(w.bench.host.Context), w.Close())
 }
 
-func (w *Writer) placed(topic string) bool {
-	return slices.ContainsFunc(w.bench.groups, func(g *offline.Group) bool { return reads(&w.files.Part(g.Number).Position, topic) })
+func (w *Writer) checkStart(in task.Input) error {
+	known := in.Shuffled || len(in.Rows) == len(in.Handlers) // a table is read whole
+	for _, g := range w.bench.groups {
+		position := &w.files.Part(g.Number).Position
+		known = known || reads(position, in.Topic)
+		begun := slices.ContainsFunc(position.Inputs, func(at offsets.Input) bool { return at.Topic == in.Topic && at.Offset > 0 })
+		if begun && slices.ContainsFunc(in.Rows, g.Task.Scope.IsNew) {
+			return fmt.Errorf("the input %q is the table of a join, which would lack its rows; call Writer.StartAt for it with no offsets", in.Topic)
+		}
+	}
+	if !known {
+		return fmt.Errorf("say with Writer.StartAt where the app goes on in the input %q; with no offsets it reads all of it", in.Topic)
+	}
+	return nil
 }
 
 func (w *Writer) export(g *offline.Group) error {

@@ -39,7 +39,7 @@ func Derive(ctx context.Context, g *processor.Graph, from, dir string, options D
 		return nil, err
 	}
 	err = eachPart(source, func(part *archive.Part) error {
-		catalog, leftOut := contents[part.KeyGroup].Catalog, map[layout.StateID]bool{}
+		catalog, leftOut := contents[part.KeyGroup].Catalog, stateSet{}
 		catalog.States = slices.DeleteFunc(catalog.States, func(state keyed.Listing) bool {
 			leftOut[state.ID] = slices.Contains(options.Without, state.Operator)
 			return leftOut[state.ID]
@@ -47,12 +47,28 @@ func Derive(ctx context.Context, g *processor.Graph, from, dir string, options D
 		part.Catalog = catalog.Encode()
 		copied := w.files.Part(part.KeyGroup)
 		copied.Position = part.Position
-		return w.bench.load(part, leftOut, copied.AddInFlight)
+		return w.bench.load(part, leftOut.edit, copied.AddInFlight)
 	})
 	if err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	return w, nil
+}
+
+type stateSet map[layout.StateID]bool
+
+// edit leaves out the entries of the states, whose keys have been verified. Their ids may be used again, so what the sweep had
+// yet to delete of them becomes a range that is always empty.
+func (s stateSet) edit(key, value []byte) []byte {
+	if parsed, _ := layout.ParseKey(key); s[parsed.State] {
+		return nil
+	}
+	if len(key) > len(layout.SweepKey) && string(key[:len(layout.SweepKey)]) == layout.SweepKey {
+		if next, _ := layout.ParseKey(value[1:]); s[next.State] {
+			return layout.AppendElements([]byte{layout.Plain}, layout.System, nil, 0)
+		}
+	}
+	return value
 }
 
 func checkWithout(operators []string, contents []archive.Contents) error {

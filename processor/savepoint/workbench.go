@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -98,8 +99,8 @@ func (b *workbench) close() (err error) {
 	return errors.Join(err, os.RemoveAll(b.dir))
 }
 
-// load fills a key group from a part, without the states that are left out, and opens it.
-func (b *workbench) load(part *archive.Part, leftOut map[layout.StateID]bool, inFlight func(archive.InFlight) error) error {
+// load fills a key group from a part, and opens it. Edit, unless it is nil, gives each entry's value or nil to leave it out.
+func (b *workbench) load(part *archive.Part, edit func(key, value []byte) []byte, inFlight func(archive.InFlight) error) error {
 	const batchSize = 4 << 20
 	g, batch := b.groups[part.KeyGroup], new(store.Changes)
 	apply := func() error {
@@ -112,8 +113,10 @@ func (b *workbench) load(part *archive.Part, leftOut map[layout.StateID]bool, in
 		batch.Add([]byte(layout.CatalogKey), part.Catalog)
 	}
 	err := cmp.Or(apply(), part.Read(b.host.Context, func(key, value []byte) error {
-		if parsed, err := layout.ParseKey(key); err != nil || leftOut[parsed.State] {
-			return err
+		if edit != nil {
+			if value = edit(key, value); value == nil {
+				return nil
+			}
 		}
 		if batch.Add(key, value); batch.Size() < batchSize {
 			return nil
@@ -155,7 +158,11 @@ func (b *workbench) run(g *offline.Group, use func() error) {
 	defer func() {
 		b.busy = false
 		if value := recover(); value != nil {
-			g.Task.Scope.Fail(fmt.Errorf("%w (note that there are no locals or broadcast state here)", &task.PanicError{Value: value, Stack: debug.Stack()}))
+			var err error = &task.PanicError{Value: value, Stack: debug.Stack()}
+			if _, ok := value.(runtime.Error); ok {
+				err = fmt.Errorf("%w; if that is from a local or from broadcast state, do without, since a savepoint has neither", err)
+			}
+			g.Task.Scope.Fail(err)
 		}
 	}()
 	if err := use(); err != nil {
