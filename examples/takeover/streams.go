@@ -8,7 +8,6 @@ import (
 	"maps"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -39,15 +38,6 @@ func connect(j job) (*streamsApp, error) {
 }
 
 func (s *streamsApp) close() { s.client.Close() }
-
-// replacedBy reports whether a Caddis app has offsets in the input, which a restore gives it last.
-func (s *streamsApp) replacedBy(ctx context.Context, app string) (bool, error) {
-	committed, err := s.admin.FetchOffsets(ctx, app)
-	if errors.Is(err, kerr.GroupIDNotFound) {
-		return false, nil
-	}
-	return len(committed[s.in]) > 0, cmp.Or(err, committed.Error())
-}
 
 // survey finds out where the app has stopped, and fails if it has not.
 func (s *streamsApp) survey(ctx context.Context) error {

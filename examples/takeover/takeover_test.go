@@ -39,8 +39,9 @@ func TestTakeover(t *testing.T) {
 	}
 	j := job{brokers: cluster.ListenAddrs(), app: "new", in: "in", out: "out", streamsApp: "old", store: "sum", stateDir: t.TempDir()}
 	refused := func(why string) {
-		if t.Helper(); !strings.Contains(fmt.Sprint(j.takeOver(ctx)), why) {
-			t.Fatalf("got %v, want a refusal with %q", j.takeOver(ctx), why)
+		t.Helper()
+		if err := j.run(ctx); !strings.Contains(fmt.Sprint(err), why) {
+			t.Fatalf("got %v, want a refusal with %q", err, why)
 		}
 	}
 	refused("no such group")
@@ -98,6 +99,10 @@ func TestTakeover(t *testing.T) {
 		stop()
 		if check(<-stopped); outputs != 0 || !maps.Equal(totals, model) {
 			t.Fatalf("with %d outputs to go, the totals are %v, want %v", outputs, totals, model)
+		}
+		if j.streamsApp != "" {
+			refused("has state already")
+			j.streamsApp, j.store = "", ""
 		}
 		for n := range int64(7) {
 			input(1000 + n)
