@@ -37,8 +37,8 @@ func newMarket(t *testing.T, partitions int32) market {
 }
 
 func (m market) send(key, value string) *kgo.Record {
-	r, err := m.client.ProduceSync(m.Context(), kgo.KeyStringRecord(key, value)).First()
-	succeed(m, err)
+	r, err := m.client.ProduceSync(m.Context(), kgo.KeySliceRecord([]byte(key), []byte(value))).First()
+	succeed(m.T, err)
 	return r
 }
 
@@ -46,7 +46,7 @@ func (m market) send(key, value string) *kgo.Record {
 func (m market) expect(g *processor.Graph, want ...string) {
 	m.Helper()
 	app, err := processor.New(g, processor.Config{Brokers: m.Brokers, StateDir: m.TempDir(), Logger: m.Logger, StartAt: time.Now().Add(time.Hour)})
-	succeed(m, err)
+	succeed(m.T, err)
 	ctx, cancel := context.WithTimeout(m.Context(), 30*time.Second)
 	stopped := make(chan error)
 	go func() {
@@ -59,7 +59,7 @@ func (m market) expect(g *processor.Graph, want ...string) {
 		m.client.PollFetches(ctx).EachRecord(func(r *kgo.Record) { got = append(got, fmt.Sprintf("%s: %s", r.Key, r.Value)) })
 	}
 	cancel()
-	succeed(m, <-stopped)
+	succeed(m.T, <-stopped)
 	agree(m.T, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 }
 
@@ -146,8 +146,8 @@ func TestDeriveChangesAKeyCodecAndKeepsTheRest(t *testing.T) {
 func (m market) fromTheStart(g *processor.Graph, keyGroups int) {
 	dir := m.TempDir()
 	w, err := savepoint.Bootstrap(m.Context(), g, dir, keyGroups, savepoint.Scratch{})
-	succeed(m, err)
-	succeed(m, errors.Join(w.StartAt("in", nil), w.Commit()))
+	succeed(m.T, err)
+	succeed(m.T, errors.Join(w.StartAt("in", nil), w.Commit()))
 	_, err = savepoint.Restore(m.Context(), m.App, dir, savepoint.RestoreOptions{})
-	succeed(m, err)
+	succeed(m.T, err)
 }

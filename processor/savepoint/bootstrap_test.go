@@ -52,7 +52,7 @@ func newShop() *shop {
 		Graph: g, op: op, out: processor.NewOutput[string](op),
 		name:    state.NewValue(op, "name", codec.String, state.TTL(time.Hour, state.RefreshOnRead)),
 		visits:  state.NewList(op, "visits", codec.Int64),
-		sold:    state.NewMap(op, "sold", codec.String, codec.Int64, state.TTL(time.Hour, state.EventTime)),
+		sold:    state.NewMap(op, "sold", codec.String, codec.Int64, state.TTL(time.Hour, state.ByEventTime)),
 		revenue: state.NewReducing(op, "revenue", codec.Int64, plus),
 		orders: state.NewAggregating(op, "orders", codec.Int64, state.Aggregator[string, int64, int64]{
 			Add: func(n int64, _ string) int64 { return n + 1 }, Result: func(n int64) int64 { return n },
