@@ -19,8 +19,9 @@ import (
 //
 // It serves one goroutine, and must be closed.
 type Reader struct {
-	bench *workbench
-	info  *Info
+	bench  *workbench
+	stores []readAhead // by key group
+	info   *Info
 }
 
 // Open verifies a savepoint and copies it to temporary files. It fails if the app would refuse the state under this graph.
@@ -38,10 +39,14 @@ func Open(ctx context.Context, g *processor.Graph, dir string, scratch Scratch) 
 	if err != nil {
 		return nil, err
 	}
+	stores := make([]readAhead, len(bench.groups))
+	for i, group := range bench.groups {
+		stores[i].Store, group.Store = group.Store, &stores[i]
+	}
 	if err := eachPart(source, func(part *archive.Part) error { return bench.load(part, nil, nil) }); err != nil {
 		return nil, errors.Join(err, bench.close())
 	}
-	return &Reader{bench, describe(source.Manifest, contents)}, nil
+	return &Reader{bench, stores, describe(source.Manifest, contents)}, nil
 }
 
 func eachPart(source *archive.Archive, use func(*archive.Part) error) error {
@@ -77,13 +82,14 @@ func ReadAll[K any](r *Reader, op *processor.Operator[K], look func(c *processor
 	o, err := onBench(r.bench, op)
 	for i := 0; i < len(r.bench.groups) && err == nil; i++ {
 		g := r.bench.groups[i]
+		r.stores[i].pages = map[uint64]*page{}
 		scanErr := g.Task.Scope.EachKey(o.Owner, func(key []byte) bool {
 			if err = r.bench.ready(); err == nil {
 				err = o.visitEncoded(g, key, looking, look)
 			}
 			return err == nil
 		})
-		err = cmp.Or(err, scanErr)
+		err, r.stores[i].pages = cmp.Or(err, scanErr), nil
 	}
 	return err
 }
