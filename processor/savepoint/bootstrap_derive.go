@@ -44,7 +44,7 @@ func Derive(ctx context.Context, g *processor.Graph, from, dir string, options D
 			leftOut[state.ID] = slices.Contains(options.Without, state.Operator)
 			return leftOut[state.ID]
 		})
-		part.Catalog = catalogValue(catalog)
+		part.Catalog = catalog.Encode()
 		copied := w.files.Part(part.KeyGroup)
 		copied.Position = part.Position
 		return w.bench.load(part, leftOut.edit, copied.AddInFlight)

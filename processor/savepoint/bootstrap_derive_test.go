@@ -24,9 +24,9 @@ func TestDeriveWithUnfinishedWork(t *testing.T) {
 	files, err := archive.Create(from, archive.Manifest{App: "app", Created: time.Now(), KeyGroups: 1})
 	check(err)
 	part := files.Part(0)
-	part.Catalog = catalogValue(keyed.Catalog{States: []keyed.Listing{
+	part.Catalog = keyed.Catalog{States: []keyed.Listing{
 		{ID: 1, Description: keyed.Description{Operator: "old", Name: "list", Shape: keyed.Shape{Kind: "split list", Value: "string"}}},
-	}})
+	}}.Encode()
 	check(
 		part.Add([]byte(layout.SweepKey), []byte{layout.Plain, 0, 1}),
 		part.Add(append([]byte(layout.SweepKey), make([]byte, 8)...), layout.AppendElements([]byte{layout.Plain}, 1, nil, 0)),
