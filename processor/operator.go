@@ -30,7 +30,7 @@ func NewOperator[K any](g *Graph, name string, keys codec.Codec[K]) *Operator[K]
 		g.problem("the key of operator %q: %v", name, coder.NotForKeys)
 	}
 	n := g.operator(name, coder.Name)
-	n.Keys = coder
+	n.Keys, n.KeyLayout = coder, coder.Layout
 	return &Operator[K]{keyed.LinkOwner[K](&n.Owner), linkOperator(n, coder), source[K]{graph: g, keyCodec: keys, keys: coder, operator: n}}
 }
 
