@@ -24,6 +24,7 @@ func NewMap[K, MK, V any](op Operator[K], name string, keys codec.Codec[MK], val
 	}
 	declared := declare(op, name, keyed.Shape{Kind: "map", MapKey: keyCoder.Name}, values, options)
 	declared.Slot.HasElements = true
+	declared.Slot.MapKeyLayout = keyCoder.Layout
 	return &Map[K, MK, V]{keyed.Cell[MK]{Slot: declared.Slot, Coder: keyCoder}, declared, newCollectionView[K](&keyCoder, declared)}
 }
 
@@ -56,9 +57,11 @@ func (m *Map[K, MK, V]) Put(c Context[K], key MK, value V) {
 
 // Update puts and returns what change makes of the value under key, or of the zero value if there is none.
 func (m *Map[K, MK, V]) Update(c Context[K], key MK, change func(V) V) V {
-	value, _ := m.Get(c, key)
-	value = change(value)
-	m.Put(c, key, value)
+	s := keyed.ScopeOf(c)
+	value, stored := m.values.UpdateElement(s, m.element(s, key), change)
+	if !stored {
+		m.Put(c, key, value)
+	}
 	return value
 }
 
