@@ -1,16 +1,10 @@
 package admin
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"iter"
 	"slices"
-	"strings"
 
-	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/internal/layout"
 )
@@ -44,64 +38,87 @@ type ListOptions struct {
 	Progress func(done, total int64)
 }
 
-// States returns an app's states, sorted by operator and name.
+// States returns an app's states, sorted by operator and name. It reads one key group, or all if a state has ever been
+// migrated, since each finishes that by itself.
 func (c *Client) States(ctx context.Context, app string, options ListOptions) ([]State, error) {
 	a, err := c.openWhole(ctx, app)
 	if err != nil {
 		return nil, err
 	}
 	defer a.close()
-	keyGroups := a.keyGroups()
-	if !options.Sizes {
-		keyGroups = keyGroups[:1]
-	}
-	p, err := a.newPass(ctx, keyGroups, options.Progress)
-	if err != nil {
-		return nil, err
-	}
-	defer p.close()
-	states, sizes := []State{}, map[keyed.Identity]*Size{}
-	for _, keyGroup := range keyGroups {
-		s, err := p.read(ctx, keyGroup, func(layout.Key) bool { return options.Sizes })
-		if err != nil {
+	found := census{states: map[keyed.Identity]*State{}}
+	for _, keyGroups := range [][]int32{{0}, a.keyGroups()[1:]} {
+		if err := found.take(ctx, a, keyGroups, options); err != nil {
 			return nil, err
 		}
-		views := viewsOf(s.catalog)
-		for _, v := range views {
-			if sizes[v.Identity()] == nil {
-				sizes[v.Identity()], states = new(Size), append(states, v.state())
-			}
-		}
-		err = s.each(ctx, views, func(v *view, key layout.Key, value []byte) error {
-			size := sizes[v.Identity()]
-			size.Entries, size.Bytes = size.Entries+1, size.Bytes+int64(len(key.Key)+len(key.Element)+len(value))
-			return nil
-		})
-		if err != nil {
-			return nil, err
+		if len(found.states) > 0 && !found.migrated && !options.Sizes {
+			break
 		}
 	}
-	for i := 0; i < len(states) && options.Sizes; i++ {
-		states[i].Size = sizes[keyed.Identity{Operator: states[i].Operator, Name: states[i].Name}]
+	states := []State{}
+	for _, s := range found.states {
+		states = append(states, *s)
 	}
 	slices.SortFunc(states, func(a, b State) int { return cmp.Or(cmp.Compare(a.Operator, b.Operator), cmp.Compare(a.Name, b.Name)) })
 	return states, nil
 }
 
-func (v *view) state() State {
-	s := State{Operator: v.Operator, Name: v.Name, Kind: v.kind, Key: v.Key, MapKey: v.MapKey, Value: windowShape.ReplaceAllString(v.Value, "")}
-	if s.Value == "span" {
-		s.Value = ""
+// A census gathers the states of key groups.
+type census struct {
+	states   map[keyed.Identity]*State
+	migrated bool
+}
+
+func (c *census) take(ctx context.Context, a *app, keyGroups []int32, options ListOptions) error {
+	p, err := a.newPass(ctx, keyGroups, options.Progress)
+	if err != nil {
+		return err
 	}
-	if s.MapKey == "time" || s.MapKey == "moment" {
-		s.MapKey = ""
+	defer p.close()
+	for _, keyGroup := range keyGroups {
+		s, err := p.read(ctx, keyGroup, func(layout.Key) bool { return options.Sizes })
+		if err != nil {
+			return err
+		}
+		views := viewsOf(s.catalog)
+		for _, v := range views {
+			if state := c.add(v); options.Sizes && state.Size == nil {
+				state.Size = new(Size)
+			}
+		}
+		err = s.each(ctx, views, func(v *view, key layout.Key, value []byte) error {
+			size := c.states[v.Identity()].Size
+			size.Entries, size.Bytes = size.Entries+1, size.Bytes+int64(len(key.Key)+len(key.Element)+len(value))
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
-	for _, older := range v.Older {
-		if older.Pending {
-			s.MigratingFrom = append(s.MigratingFrom, windowShape.ReplaceAllString(older.Value, ""))
+	return nil
+}
+
+func (c *census) add(v *view) *State {
+	s := c.states[v.Identity()]
+	if s == nil {
+		s = &State{Operator: v.Operator, Name: v.Name, Kind: v.kind, Key: v.Key, MapKey: usersCodec(v.MapKey), Value: usersCodec(v.Value)}
+		c.states[v.Identity()] = s
+	}
+	c.migrated = c.migrated || len(v.Older) > 0
+	for _, codec := range append(slices.Clone(v.Older), keyed.Older{Value: v.Value, Pending: true}) {
+		if name := usersCodec(codec.Value); codec.Pending && name != s.Value && !slices.Contains(s.MigratingFrom, name) {
+			s.MigratingFrom = append(s.MigratingFrom, name)
 		}
 	}
 	return s
+}
+
+// usersCodec returns the name of a codec without what Caddis adds to it, and nothing for Caddis's own.
+func usersCodec(name string) string {
+	if name == "span" || name == "time" || name == "moment" {
+		return ""
+	}
+	return windowShape.ReplaceAllString(name, "")
 }
 
 func (a *app) keyGroups() (numbers []int32) {
@@ -109,123 +126,4 @@ func (a *app) keyGroups() (numbers []int32) {
 		numbers = append(numbers, number)
 	}
 	return numbers
-}
-
-// A Selection picks entries. The zero value picks all.
-type Selection struct {
-	Operator, State string
-	// Key picks one key's entries, for which only its key group is read. It needs an Operator. A Key without a Codec is
-	// text: a string, a number or JSON as the operator's codec has it, or for any other codec "0x" and hexadecimal digits.
-	Key *Datum
-	// Progress, if set, is told how many of the changelog's offsets have been read.
-	Progress func(done, total int64)
-}
-
-func (s Selection) of(catalog keyed.Catalog) []*view {
-	return slices.DeleteFunc(viewsOf(catalog), func(v *view) bool {
-		return s.Operator != "" && v.Operator != s.Operator || s.State != "" && v.Name != s.State || s.Key != nil && v.Key == ""
-	})
-}
-
-func (s Selection) notIn(catalog keyed.Catalog) error {
-	var names []string
-	for _, v := range viewsOf(catalog) {
-		if v.Key != "" || s.Key == nil {
-			names = append(names, fmt.Sprintf("%q %q", v.Operator, v.Name))
-		}
-	}
-	if len(names) == 0 {
-		return fmt.Errorf("%w; the app has committed none", ErrNoState)
-	}
-	return fmt.Errorf("%w; the operators and states to choose from are: %s", ErrNoState, strings.Join(names, ", "))
-}
-
-var errStopped = errors.New("the loop has ended")
-
-// Entries yields each live entry once, by key group, state and key. An error is the last that it yields.
-//
-// Each key group is as of one commit, but those of a running app are not from the same moment. Memory is bounded: a key
-// group is sorted in the temporary directory. The TTL of a state is not stored, so entries that have expired are among
-// them until the app has swept them.
-func (c *Client) Entries(ctx context.Context, app string, selection Selection) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		a, err := c.openWhole(ctx, app)
-		if err == nil {
-			defer a.close()
-			err = a.entries(ctx, selection, func(e Entry) bool { return yield(e, nil) })
-		}
-		if err != nil && !errors.Is(err, errStopped) {
-			yield(Entry{}, err)
-		}
-	}
-}
-
-func (a *app) entries(ctx context.Context, selection Selection, yield func(Entry) bool) (err error) {
-	keyGroups, key := a.keyGroups(), []byte(nil)
-	if selection.Key != nil {
-		if key, err = a.findKey(ctx, selection); err != nil {
-			return err
-		}
-		keyGroups = []int32{a.keyGroupOf(key)}
-	}
-	p, err := a.newPass(ctx, keyGroups, selection.Progress)
-	if err != nil {
-		return err
-	}
-	defer p.close()
-	var known keyed.Catalog
-	found := selection.Operator == "" && selection.State == ""
-	for _, keyGroup := range keyGroups {
-		s, err := p.read(ctx, keyGroup, func(k layout.Key) bool { return key == nil || mayBeOf(k, key) })
-		if err != nil {
-			return err
-		}
-		views := selection.of(s.catalog)
-		if found = found || len(views) > 0; len(s.catalog.States) > 0 {
-			known = s.catalog
-		}
-		err = s.each(ctx, views, func(v *view, k layout.Key, value []byte) error {
-			e, err := v.entry(keyGroup, k, value)
-			if err == nil && (key == nil || bytes.Equal(e.Key.Bytes, key)) && !yield(e) {
-				return errStopped
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	if !found && (key == nil || len(known.States) > 0) {
-		return selection.notIn(known)
-	}
-	return nil
-}
-
-func (a *app) keyGroupOf(key []byte) int32 {
-	return int32(kafka.NewHasher().Partition(key, int(a.changelog.Partitions)))
-}
-
-// findKey returns the bytes of a selection's key. Text needs the codec, which any key group's catalog has, mostly among
-// its first records. The one that is asked is the key's own if the codec is that for strings.
-func (a *app) findKey(ctx context.Context, selection Selection) ([]byte, error) {
-	if selection.Operator == "" {
-		return nil, errors.New("a key needs an operator")
-	}
-	key := append([]byte{}, selection.Key.Bytes...)
-	if selection.Key.Codec != "" {
-		return key, nil
-	}
-	first := a.keyGroupOf(key)
-	for i := range a.changelog.Partitions {
-		catalog, err := a.catalog(ctx, (first+i)%a.changelog.Partitions, func(c keyed.Catalog) bool { return len(selection.of(c)) > 0 })
-		switch views := selection.of(catalog); {
-		case err != nil:
-			return nil, err
-		case len(views) > 0:
-			return encodeKey(views[0].Key, string(key))
-		case len(catalog.States) > 0:
-			return nil, selection.notIn(catalog)
-		}
-	}
-	return nil, selection.notIn(keyed.Catalog{})
 }

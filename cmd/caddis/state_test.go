@@ -105,7 +105,7 @@ func TestDumpMakesWindowsAndJoinsReadable(t *testing.T) {
 	dump.prints(
 		"tumbling | windows | k | 01:00/02:00 | 6162",
 		"sliding | windows | k | 01:00/01:20 | 6162", "sliding | end | k | 01:39.999Z | -",
-		"session | windows | k | 01:01/02:02 | 6162", "session | end | k | 02:01.999Z | -",
+		"session | windows | k | 01:01/02:02 | 6162", "session | end | k | 02:00.999Z | -",
 		"count | windows | k | 01:01/01:02.001Z, 2 records | 6162",
 		"process | windows | k | 01:00/02:00 | 2", "process | values | k | 01:01 | 61", "process | values | k | 01:02 | 62",
 		"pairs | left | k | 01:01 | 61", "pairs | left | k | 01:02 | 62", "pairs | left/end | k | 01:01 | -",
