@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/feed"
 	"github.com/caddis-go/caddis/internal/kafka"
@@ -30,7 +32,8 @@ type app struct {
 // open looks an app up. It must be closed.
 func (c *Client) open(ctx context.Context, name string) (*app, error) {
 	a, err := c.look(ctx, name)
-	if errors.Is(err, ErrNoApp) {
+	// Where there are ACLs, a mistyped name is refused before it is found missing.
+	if errors.Is(err, ErrNoApp) || errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, kerr.InvalidTopicException) {
 		err = c.withApps(ctx, err)
 	}
 	return a, err

@@ -125,7 +125,7 @@ func appNames(topics []string) (names []string) {
 	return names
 }
 
-// withApps adds to an ErrNoApp what could have been meant.
+// withApps adds to the error about a name what could have been meant.
 func (c *Client) withApps(ctx context.Context, cause error) error {
 	const patience = 10 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)

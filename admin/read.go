@@ -97,7 +97,8 @@ type committed struct {
 // last committed record, so only markers and aborted records can be in the way.
 func (a *app) position(ctx context.Context, keyGroup int32) (last committed, err error) {
 	whole, err := a.committedStretch(ctx, a.changelog, keyGroup)
-	var stray bool // there are records that no position follows
+	// Records that no position follows are those of another program, unless the app is known and a transaction is open among them.
+	stray, known := false, slices.ContainsFunc(a.mirrors, isStamped)
 	for tail, length := whole, int64(4); err == nil; length *= 16 {
 		tail.start = max(whole.start, whole.end-length)
 		err = a.read(ctx, tail, func(r *kgo.Record) (bool, error) {
@@ -107,8 +108,7 @@ func (a *app) position(ctx context.Context, keyGroup int32) (last committed, err
 			}
 			return false, err
 		})
-		const longestEpoch = 1 << 22 // in records, with room to spare
-		if last.KeyGroups > 0 || tail.start == whole.start || stray && length > longestEpoch {
+		if last.KeyGroups > 0 || tail.start == whole.start || stray && !known {
 			break
 		}
 	}

@@ -24,6 +24,7 @@ type connection struct {
 	ca, cert, key, serverName string
 
 	mechanism, user, password, passwordFile string
+	padded                                  bool // the password has white space around it
 }
 
 func (c *connection) declare(among *pflag.FlagSet) {
@@ -99,6 +100,7 @@ func (c *connection) login() (_ sasl.Mechanism, err error) {
 	case c.password == "":
 		return nil, errors.New("SASL needs a password; set CADDIS_SASL_PASSWORD, or give --sasl-password-file")
 	}
+	c.padded = strings.TrimSpace(password) != password
 	if c.user == "" && mechanism != "oauthbearer" {
 		return nil, errors.New("SASL needs a --sasl-user")
 	}

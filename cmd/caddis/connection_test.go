@@ -49,6 +49,8 @@ func TestSASL(t *testing.T) {
 	}
 	w.caddis("status", "--sasl-user", "ann", "--sasl-password-file", w.file("ann\n"+password)).exits(exitUsage, "2 lines")
 	w.caddis("status", "--sasl-user", "ann", "--sasl-mechanism", "gssapi").exits(exitUsage, "none of plain")
+	w.caddis("status", "--sasl-user", "ann", "--sasl-password-file", w.file("")).exits(exitUsage, "is empty")
+	w.caddis("status", "--sasl-user", "ann", "--sasl-password-file", w.file(password+" \n"), "--timeout", "200ms").exits(exitFailed, "white space")
 	w.caddis("status").exits(exitUsage, "--sasl-user")
 	if got := w.caddis("status", "--help").exits(exitDone, "CADDIS_SASL_PASSWORD"); strings.Contains(got.out, "secret") {
 		t.Error("the help shows the password")

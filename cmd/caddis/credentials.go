@@ -26,27 +26,30 @@ func readFile(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxCredentials+1))
-	if len(data) > maxCredentials {
+	switch {
+	case err != nil:
+		return nil, err
+	case len(data) == 0:
+		return nil, fmt.Errorf("%s is empty", path)
+	case len(data) > maxCredentials:
 		return nil, fmt.Errorf("%s has over %d MiB, so it is not the right file", path, maxCredentials>>20)
 	}
-	return data, err
+	return data, nil
 }
 
-// readText takes UTF-8, and what Windows saves with a byte order mark.
-func readText(path string) ([]byte, error) {
-	data, err := readFile(path)
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
-	return data, err
+// asText takes UTF-8, and what Windows saves with a byte order mark.
+func asText(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // its decoders replace what is broken
+	return text
 }
 
 // readPassword takes a file's one line as it is, since a password may begin or end with a space.
 func readPassword(path string) (string, error) {
-	text, err := readText(path)
+	data, err := readFile(path)
 	if err != nil {
 		return "", err
 	}
+	text := asText(data)
 	var lines []string
 	for _, line := range strings.FieldsFunc(string(text), func(r rune) bool { return r == '\r' || r == '\n' }) {
 		if strings.TrimSpace(line) != "" {
@@ -65,13 +68,13 @@ func readPassword(path string) (string, error) {
 // margins are what editors, YAML and files joined without a last newline leave around the lines of PEM.
 var margins = regexp.MustCompile(`[ \t]*[\r\n\x{feff}]+\s*|^\s+`)
 
-// readPEM returns nil if the file is something else.
-func readPEM(path string) ([]byte, error) {
-	text, err := readText(path)
-	if err != nil || !bytes.Contains(text, []byte("-----BEGIN ")) {
-		return nil, err
+// asPEM returns nil if the data is something else.
+func asPEM(data []byte) []byte {
+	text := asText(data)
+	if !bytes.Contains(text, []byte("-----BEGIN ")) {
+		return nil
 	}
-	return bytes.ReplaceAll(margins.ReplaceAll(text, []byte("\n")), []byte("----------"), []byte("-----\n-----")), nil
+	return bytes.ReplaceAll(margins.ReplaceAll(text, []byte("\n")), []byte("----------"), []byte("-----\n-----"))
 }
 
 func (c *connection) tlsConfig() (config *tls.Config, err error) {
@@ -96,13 +99,9 @@ func (c *connection) tlsConfig() (config *tls.Config, err error) {
 
 func readAuthorities(path string) (*x509.CertPool, error) {
 	pool := x509.NewCertPool()
-	text, err := readPEM(path)
-	if err != nil || pool.AppendCertsFromPEM(text) {
-		return pool, err
-	}
 	data, err := readFile(path)
-	if err != nil {
-		return nil, err
+	if err != nil || pool.AppendCertsFromPEM(asPEM(data)) {
+		return pool, err
 	}
 	certificates, _ := x509.ParseCertificates(data)
 	if len(certificates) == 0 {
@@ -115,16 +114,16 @@ func readAuthorities(path string) (*x509.CertPool, error) {
 }
 
 func readKeyPair(certPath, keyPath string) (pair tls.Certificate, err error) {
-	cert, err := readPEM(certPath)
+	cert, err := readFile(certPath)
 	if err != nil {
 		return pair, err
 	}
 	key := cert
 	if keyPath != certPath {
-		key, err = readPEM(keyPath)
+		key, err = readFile(keyPath)
 	}
 	const notPEM = "%s is not PEM; convert a keystore with openssl pkcs12 -nodes -in FILE, or DER with openssl %s -inform der -in FILE"
-	switch {
+	switch cert, key = asPEM(cert), asPEM(key); {
 	case err != nil:
 		return pair, err
 	case cert == nil:

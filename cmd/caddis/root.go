@@ -108,7 +108,9 @@ func (c *cli) onCluster(do func(ctx context.Context, client *admin.Client, args 
 			return err
 		}
 		client, err := admin.Connect(ctx, c.cluster)
-		if err != nil {
+		if err != nil && c.padded {
+			return fmt.Errorf("%w\nThe password begins or ends with white space, which counts as part of it", err)
+		} else if err != nil {
 			return err
 		}
 		defer client.Close()
