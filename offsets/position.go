@@ -15,21 +15,42 @@ type Position struct {
 
 // An Operator is the event time that an operator has acted on. It holds even if a later graph would derive an earlier one.
 type Operator struct {
-	Name      string
-	Watermark int64
-	Closed    int64 // its windows up to this time have given their final results
+	Name string
+	OperatorTime
 	// Inherited are the times of key groups from before rescaling, while they are ahead of these.
 	Inherited []Inherited
+}
+
+// An OperatorTime is in milliseconds.
+type OperatorTime struct {
+	Watermark int64
+	Closed    int64 // its windows up to this time have given their final results
+	// Firing says that some timers of the next millisecond may have fired, so that for all but the rest that has passed too.
+	Firing bool
+}
+
+// Passed returns the time as it is once the timers that are firing have done so.
+func (t OperatorTime) Passed() OperatorTime {
+	if t.Firing {
+		return OperatorTime{Watermark: t.Watermark + 1, Closed: t.Closed + 1}
+	}
+	return t
+}
+
+// OrLater returns the later of two times.
+func (t OperatorTime) OrLater(other OperatorTime) OperatorTime {
+	watermark := max(t.Watermark, other.Watermark)
+	return OperatorTime{watermark, max(t.Closed, other.Closed), max(t.Passed().Watermark, other.Passed().Watermark) > watermark}
 }
 
 // Inherited is an operator's time for the keys that were in one key group when there was another number of them.
 type Inherited struct {
 	KeyGroup, KeyGroups int32
-	Watermark, Closed   int64
+	OperatorTime
 }
 
 // Ahead reports whether an inherited time still says more than the operator's own.
-func (op Operator) Ahead(h Inherited) bool { return h.Watermark > op.Watermark || h.Closed > op.Closed }
+func (op Operator) Ahead(h Inherited) bool { return op.OrLater(h.OperatorTime) != op.OperatorTime }
 
 // A Carry is the progress in a copy of unread records that lay in the wrong partitions after rescaling. It is read before the
 // partition with its number of the input that it stands for.

@@ -93,24 +93,27 @@ func readInput(r *kbin.Reader) Input {
 }
 
 func appendOperator(dst []byte, op Operator) []byte {
-	dst = kbin.AppendVarintString(dst, op.Name)
-	dst = kbin.AppendVarlong(dst, op.Watermark)
-	dst = kbin.AppendVarlong(dst, op.Closed-op.Watermark)
+	dst = appendTime(kbin.AppendVarintString(dst, op.Name), op.OperatorTime, 0)
 	return appendList(dst, op.Inherited, func(dst []byte, h Inherited) []byte {
-		dst = kbin.AppendVarint(kbin.AppendVarint(dst, h.KeyGroup), h.KeyGroups)
-		return kbin.AppendVarlong(kbin.AppendVarlong(dst, h.Watermark-op.Watermark), h.Closed-h.Watermark)
+		return appendTime(kbin.AppendVarint(kbin.AppendVarint(dst, h.KeyGroup), h.KeyGroups), h.OperatorTime, op.Watermark)
 	})
 }
 
 func readOperator(r *kbin.Reader) Operator {
-	op := Operator{Name: r.VarintString(), Watermark: r.Varlong()}
-	op.Closed = op.Watermark + r.Varlong()
+	op := Operator{Name: r.VarintString(), OperatorTime: readTime(r, 0)}
 	op.Inherited = readList(r, func(r *kbin.Reader) Inherited {
-		h := Inherited{KeyGroup: r.Varint(), KeyGroups: r.Varint(), Watermark: op.Watermark + r.Varlong()}
-		h.Closed = h.Watermark + r.Varlong()
-		return h
+		return Inherited{KeyGroup: r.Varint(), KeyGroups: r.Varint(), OperatorTime: readTime(r, op.Watermark)}
 	})
 	return op
+}
+
+func appendTime(dst []byte, t OperatorTime, base int64) []byte {
+	return kbin.AppendBool(kbin.AppendVarlong(kbin.AppendVarlong(dst, t.Watermark-base), t.Closed-t.Watermark), t.Firing)
+}
+
+func readTime(r *kbin.Reader, base int64) OperatorTime {
+	watermark := base + r.Varlong()
+	return OperatorTime{watermark, watermark + r.Varlong(), r.Bool()}
 }
 
 func appendCarry(dst []byte, c Carry) []byte {

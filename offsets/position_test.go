@@ -23,9 +23,12 @@ func TestPositionRoundTrip(t *testing.T) {
 			Broadcasts: []Input{{Topic: "rules", TopicID: [16]byte{2}, Offset: 7}, {Topic: "rules", Partition: 1}},
 		},
 		{
-			Inputs:    []Input{{Topic: "new", Keyed: true}, {Topic: "old", Left: true}},
-			Operators: []Operator{{"sum", -1 << 60, -1 << 60, []Inherited{{7, 8, 500, 400}, {0, 12, 1, 1}}}, {Name: "plain"}},
-			Carried:   []Carry{{Input{Topic: "copy", TopicID: [16]byte{3}, Partition: 2, Offset: 5}, "new", 6}},
+			Inputs: []Input{{Topic: "new", Keyed: true}, {Topic: "old", Left: true}},
+			Operators: []Operator{
+				{"sum", OperatorTime{-1 << 60, -1 << 60, false}, []Inherited{{7, 8, OperatorTime{500, 400, true}}, {0, 12, OperatorTime{}}}},
+				{"plain", OperatorTime{2, 1, true}, nil},
+			},
+			Carried: []Carry{{Input{Topic: "copy", TopicID: [16]byte{3}, Partition: 2, Offset: 5}, "new", 6}},
 		},
 	} {
 		data := want.Append(nil)

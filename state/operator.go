@@ -29,9 +29,7 @@ func NewUnionList[K, V any](op Operator[K], name string, values codec.Codec[V]) 
 }
 
 func newOperatorList[V any](owner *keyed.Owner, name, kind string, values codec.Codec[V]) *OperatorList[V] {
-	coder := keyed.CoderFor[V](owner, name, values)
-	slot := owner.DeclareUnkeyed(name, keyed.Shape{Kind: kind, Value: coder.Name})
-	return &OperatorList[V]{list[V]{keyed.Cell[V]{Slot: slot, Coder: coder}}}
+	return &OperatorList[V]{list[V]{keyed.DeclareUnkeyedCell[V](owner, name, keyed.Shape{Kind: kind}, values)}}
 }
 
 // Append adds values at the end of the key group's list.

@@ -35,13 +35,11 @@ func (t *Task) openCarries() {
 
 // handleCarried shows the handlers the record in hand as it was in the input.
 func (t *Task) handleCarried(source *Source, handlers []func()) {
-	copied := t.Record
-	original, err := layout.Uncarry(copied)
+	original, err := layout.Uncarry(t.Record)
 	if err != nil {
-		t.Scope.Fail(err)
+		t.Scope.Fail(NotTheRecord(err))
 		return
 	}
-	defer func() { t.Record = copied }() // a failure names the offset to skip
 	t.begin(source, original)
 	for _, handle := range handlers {
 		handle()

@@ -10,7 +10,7 @@ import (
 
 const (
 	// NoWatermark is the watermark before any record. It leaves room for arithmetic.
-	NoWatermark = -1 << 60
+	NoWatermark = keyed.NoWatermark
 	// NoTime is the time of a record that has none, which is always late.
 	NoTime = -1 << 61
 	// Never is later than any time.
@@ -71,14 +71,13 @@ func (t *Task) EventTime() int64 {
 
 // Watermark implements keyed.Clock.
 func (t *Task) Watermark(op *keyed.Owner) int64 {
-	watermark, _ := t.before(op)
-	return max(t.stages[op.Stage].reached-op.Delay, watermark)
+	return max(t.stages[op.Stage].reached-op.Delay, t.before(op).Watermark)
 }
 
 // Closed returns the time up to which an operator's windows take no more records.
 func (t *Task) Closed(op *keyed.Owner) int64 {
-	watermark, closed := t.before(op)
-	return max(max(t.stages[op.Stage].reached-op.Delay, watermark)-op.Lateness, closed)
+	before := t.before(op)
+	return max(max(t.stages[op.Stage].reached-op.Delay, before.Watermark)-op.Lateness, before.Closed)
 }
 
 // LatestTime returns the time for what an operator emits on behalf of several records: that of the last one in its stage

@@ -13,7 +13,7 @@ import (
 // An inheritance is one operator's times in the key groups that there were before one rescaling.
 type inheritance struct {
 	keyGroups int32
-	times     map[int32]offsets.Inherited
+	times     map[int32]offsets.OperatorTime
 }
 
 // inheritances are indexed like the operators.
@@ -24,9 +24,12 @@ func (all *inheritances) set(operator int, stored []offsets.Inherited) {
 	for _, former := range stored {
 		i := slices.IndexFunc(own, func(h inheritance) bool { return h.keyGroups == former.KeyGroups })
 		if i < 0 {
-			own, i = append(own, inheritance{former.KeyGroups, map[int32]offsets.Inherited{}}), len(own)
+			own, i = append(own, inheritance{former.KeyGroups, map[int32]offsets.OperatorTime{}}), len(own)
 		}
-		own[i].times[former.KeyGroup] = former
+		if known, ok := own[i].times[former.KeyGroup]; ok {
+			former.OperatorTime = former.OrLater(known)
+		}
+		own[i].times[former.KeyGroup] = former.OperatorTime
 	}
 	for own != nil && len(*all) <= operator {
 		*all = append(*all, nil)
@@ -37,11 +40,11 @@ func (all *inheritances) set(operator int, stored []offsets.Inherited) {
 }
 
 // raise returns an operator's time, or that which a key has inherited if it is later.
-func (all inheritances) raise(operator int, hasher *kafka.Hasher, key []byte, watermark, closed int64) (_, _ int64) {
+func (all inheritances) raise(operator int, hasher *kafka.Hasher, key []byte, time offsets.OperatorTime) offsets.OperatorTime {
 	for _, h := range all[operator] {
 		if former, ok := h.times[int32(hasher.Partition(key, int(h.keyGroups)))]; ok {
-			watermark, closed = max(watermark, former.Watermark), max(closed, former.Closed)
+			time = time.OrLater(former)
 		}
 	}
-	return watermark, closed
+	return time
 }

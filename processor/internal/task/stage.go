@@ -18,6 +18,7 @@ type stage struct {
 	target  int64 // the least watermark of the sources
 	latest  int64 // the time of the last record that was believed
 	reached int64 // all timers up to it have fired; it is what operators see
+	firing  bool  // one of its timers is in hand
 }
 
 type agenda struct {
@@ -110,8 +111,9 @@ func (t *Task) catchUp(s *stage, p pause) bool {
 	for a := earliest(s.agendas, s.target); a != nil; a = earliest(s.agendas, s.target) {
 		if due, ok := t.take(a); ok {
 			s.reached = max(s.reached, due.Millis+a.after-1)
+			s.firing = true
 			t.fire(a, due, due.Millis)
-			if t.Scope.Err() == nil && t.paused(p) {
+			if s.firing = false; t.Scope.Err() == nil && t.paused(p) {
 				return false
 			}
 		}
