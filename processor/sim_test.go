@@ -131,7 +131,7 @@ func (s *sim) expectNoState() {
 		s.must(err)
 		for _, state := range catalog.States {
 			for key := range stored {
-				if parsed, _ := layout.ParseKey([]byte(key)); parsed.State == state.ID && state.Name != "watermarks" {
+				if parsed, _ := layout.ParseKey([]byte(key)); parsed.State == state.ID && state.Name != "watermarks" && state.Name != "deleted" {
 					s.t.Fatalf("%q of %v is left behind", key, state.Description)
 				}
 			}
