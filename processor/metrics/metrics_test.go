@@ -3,6 +3,7 @@ package metrics
 import (
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -113,5 +114,23 @@ func TestSeriesGrowWithAppsAndNotWithKeyGroups(t *testing.T) {
 	}
 	if one, both := series(t, fixed(busyStatus("shop"))), series(t, fixed(busyStatus("shop")), fixed(large)); len(both) != 2*len(one) {
 		t.Errorf("one app has %d series, and with a large one beside it %d", len(one), len(both))
+	}
+}
+
+func TestTheManualListsEveryMetric(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/monitoring.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(fixed(busyStatus("shop")))
+	families, err := registry.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, family := range families {
+		if !strings.Contains(string(manual), "| `"+family.GetName()+"` |") {
+			t.Errorf("%s is not in the manual's table", family.GetName())
+		}
 	}
 }
