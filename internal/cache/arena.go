@@ -65,6 +65,14 @@ type chunk struct {
 	pooled bool
 }
 
+// cost counts a chunk for one large entry twice: it is on the Go heap, where the garbage collector reserves as much again.
+func (c *chunk) cost() int {
+	if cap(c.data) > chunkSize {
+		return 2 * cap(c.data)
+	}
+	return cap(c.data)
+}
+
 // An arena is a queue of chunks. Entries are added at the tail, and eviction works from the head.
 type arena struct {
 	pool   *Pool
@@ -116,7 +124,7 @@ func (a *arena) tail(size int) (ref, *chunk) {
 	} else {
 		*tail = a.pool.take(size)
 	}
-	a.charge(cap(tail.data))
+	a.charge(tail.cost())
 	return start, tail
 }
 
@@ -143,7 +151,7 @@ func (a *arena) retire(visit func(ref, *entry)) {
 		visit(r, e)
 	}
 	a.chunks[start.chunk()], a.spare = chunk{}, append(a.spare, start)
-	a.charge(-cap(old.data))
+	a.charge(-old.cost())
 	a.pool.give(old)
 }
 

@@ -94,8 +94,13 @@ func (a *Admin) Create(ctx context.Context, name string, partitions int32, repli
 	}
 	return a.Retry(ctx, fmt.Sprintf("creating the topic %q", name), func() error {
 		_, err := a.Kadm.CreateTopic(ctx, partitions, int16(replicas), configs, name)
-		if errors.Is(err, kerr.TopicAlreadyExists) {
-			return nil
+		if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+			return err
+		}
+		// Brokers take seconds to learn of a wide topic, which until then would seem deleted.
+		m, err := a.Describe(ctx, name)
+		if err == nil && m.Topics[name].Partitions == 0 {
+			return errors.New("the brokers do not know of it yet")
 		}
 		return err
 	})
