@@ -28,7 +28,8 @@ type keyGroup struct {
 	retrying error       // the temporary error that it waits out
 	backoff  int64       // in milliseconds
 	// eventTime is what its task has been advanced to. That follows the records, and is made up for after a crash.
-	eventTime int64
+	eventTime   int64
+	failedSeals int // in a row
 }
 
 func (d *Driver) running() bool {
@@ -43,17 +44,41 @@ func (d *Driver) start() error {
 	if d.running() {
 		return nil
 	}
-	if err := d.broadcasts.Update(); err != nil {
+	if err := d.readBroadcasts(); err != nil {
 		return err
 	}
 	for _, g := range d.groups {
-		g.eventTime = task.NoWatermark
-		if err := g.Open(); err != nil {
+		if err := g.open(); err != nil {
 			d.stop()
 			return err
 		}
 	}
 	return nil
+}
+
+// persist tries something again at once, a few times, while it fails with a temporary error.
+func persist(try func() error) (err error) {
+	for range triesAtOnce {
+		if err = try(); !coding.IsTemporary(err) {
+			break
+		}
+	}
+	return err
+}
+
+func (g *keyGroup) open() error {
+	g.eventTime = task.NoWatermark
+	return persist(g.Open)
+}
+
+func (d *Driver) readBroadcasts() error {
+	return persist(func() error {
+		err := d.broadcasts.Update()
+		if coding.IsTemporary(err) { // such a table has to be built anew
+			d.broadcasts = offline.NewBroadcasts(d.host.Program, d.topics)
+		}
+		return err
+	})
 }
 
 func (d *Driver) stop() {
@@ -86,7 +111,7 @@ func (d *Driver) settle() error {
 		g.retrying = nil
 	}
 	for range maxRounds {
-		if err := d.broadcasts.Update(); err != nil {
+		if err := d.readBroadcasts(); err != nil {
 			return err
 		}
 		busy := false
@@ -158,10 +183,15 @@ func (d *Driver) commit(g *keyGroup, worked bool) (bool, error) {
 
 func (d *Driver) seal(g *keyGroup) error {
 	if err := g.Seal(); err != nil {
-		defer g.Close()
-		return errors.Join(err, g.Drain())
+		err = errors.Join(err, g.Drain())
+		if g.failedSeals++; coding.IsTemporary(err) && g.failedSeals < triesAtOnce {
+			return g.open() // it rolls back, and handles the epoch's records again
+		}
+		g.failedSeals = 0
+		g.Close()
+		return err
 	}
-	if d.paused {
+	if g.failedSeals = 0; d.paused {
 		return nil
 	}
 	return g.Drain()
@@ -194,7 +224,8 @@ func (d *Driver) next(g *keyGroup) (first *task.Source, records []*kgo.Record) {
 // Retrying returns the temporary error that holds a key group up, or nil.
 //
 // What fails with one is tried ten times at once. After that its key group waits while the others go on. It tries again in each
-// call that runs the app, and with back-off while the wall clock advances.
+// call that runs the app, and with back-off while the wall clock advances. A hook or a broadcast row gets the ten tries only, and
+// then fails the test.
 func (d *Driver) Retrying() error {
 	for _, g := range d.groups {
 		if g.retrying != nil {
