@@ -16,6 +16,7 @@ import (
 func (g *keyGroup) locateInputs(
 	ctx context.Context, t *topology, position *offsets.Position, mirrors []offsets.Mirror,
 ) (moved bool, err error) {
+	position.Inputs = g.withoutDeleted(ctx, position.Inputs)
 	known := slices.Clone(position.Inputs)
 	for _, p := range t.reading(g.number) {
 		topic, plan := t.inputs[p.Input], g.program.Inputs[p.Input]
@@ -122,8 +123,8 @@ func (g *keyGroup) firstOffset(ctx context.Context, topic string, partition int3
 
 // checkInput fails if records that the position has yet to read, or has read, are gone.
 func (g *keyGroup) checkInput(ctx context.Context, topic kafka.Topic, in offsets.Input) error {
-	goOn := fmt.Sprintf("to go on with what the topic has now, stop the app and run "+
-		"kafka-consumer-groups.sh --reset-offsets --execute --to-earliest --group %s --topic %s", g.program.Name, topic.Name)
+	goOn := fmt.Sprintf("to go on with what the topic has now, stop the app and run caddis skip --app %s --lost --topic %s",
+		g.program.Name, topic.Name)
 	if in.TopicID != topic.ID {
 		return kafka.Fatalf("the input %q was deleted and made anew, so the app's position in it means nothing; %s", topic.Name, goOn)
 	}

@@ -51,17 +51,24 @@ func (g *keyGroup) locateCarry(ctx context.Context, t *topology, carry *offsets.
 	return true, g.considerMove(ctx, m.Topics[carry.Topic], &carry.Input, mirrors[0].Offset)
 }
 
+// withoutDeleted forgets the topics that the app has moved away from, once they are known to be gone.
+func (g *keyGroup) withoutDeleted(ctx context.Context, inputs []offsets.Input) []offsets.Input {
+	return slices.DeleteFunc(inputs, func(in offsets.Input) bool {
+		if !in.Left {
+			return false
+		}
+		m, err := g.admin.Describe(ctx, in.Topic)
+		return err == nil && m.Topics[in.Topic].ID != in.TopicID
+	})
+}
+
 // checkLeftInputs fails if a topic that the app has moved away from has had records since, which it would never see.
 func (g *keyGroup) checkLeftInputs(ctx context.Context, inputs []offsets.Input) error {
 	for _, in := range inputs {
 		if !in.Left || slices.Contains(g.inputTopics(), in.Topic) {
 			continue
 		}
-		unread, err := g.hasUnread(ctx, in)
-		if err != nil {
-			return err
-		}
-		if unread {
+		if unread, err := g.hasUnread(ctx, in); err == nil && unread { // the app may have lost its permission for the topic
 			return kafka.Fatalf("the topic %q, which the app has moved away from, has new records in partition %d that it would never "+
 				"see; stop their producer, %s, adding --input %[1]s=NEW to carry them over or --input %[1]s= to drop them",
 				in.Topic, in.Partition, task.RescaleCure(g.program.Name, int(g.topology.Load().keyGroups())))
