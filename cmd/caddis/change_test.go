@@ -256,3 +256,24 @@ func TestSavepointCommands(t *testing.T) {
 	w.caddis("savepoint", "inspect", "--json", dir).exits(exitDone, `"app": "shop"`)
 	w.caddis("savepoint", "inspect", t.TempDir()).exits(exitFailed)
 }
+
+func TestRescaledInputIsCountedSkippedAndDeleted(t *testing.T) {
+	w := newWorld(t)
+	dir := filepath.Join(t.TempDir(), "saved")
+	w.create("old", 2)
+	w.create("in", 1)
+	w.send("old", "k", "a")
+	w.start("shop", joiningFrom("old")).caughtUp().stop()
+	w.send("old", "k", "bad", "k", "b")
+	w.caddis("savepoint", "create", "--app", "shop", dir).exits(exitDone)
+	w.caddis("savepoint", "restore", "--app", "shop", "--key-groups", "1", "--input", "old=in", "--yes", dir).exits(exitDone)
+	w.caddis("status", "--app", "shop").exits(exitDone, "1 key group, lag 2.", "unread records of in")
+
+	_, command, _ := strings.Cut(w.start("shop", joining).fails("caddis skip").Error(), "caddis skip")
+	w.caddis(strings.Fields("skip --yes"+command)...).exits(exitDone, `a copy of the record at topic "old"`, "value:  bad")
+	w.send("in", "k", "c")
+	w.start("shop", joining).holds("op | all | k | - | abc").stop()
+	if w.caddis("delete", "--app", "shop", "--yes").exits(exitDone); !slices.Equal(w.topics(), []string{"in", "old"}) {
+		t.Errorf("the topics are %q", w.topics())
+	}
+}

@@ -229,18 +229,22 @@ func texts(g *processor.Graph, topic string) *processor.Stream[string, string] {
 
 func concat(a, b string) string { return a + b }
 
-// joining concatenates each key's values from the topic "in", and fails on those that begin with "bad".
-func joining(g *processor.Graph) {
-	op := processor.NewOperator(g, "op", codec.String)
-	all := state.NewReducing(op, "all", codec.String, concat)
-	texts(g, "in").Process(op, func(c *processor.Context[string], v string) error {
-		if strings.HasPrefix(v, "bad") {
-			return errors.New("a bad record")
-		}
-		all.Add(c, v)
-		return nil
-	})
+// joiningFrom concatenates each key's values, and fails on those that begin with "bad".
+func joiningFrom(topic string) func(*processor.Graph) {
+	return func(g *processor.Graph) {
+		op := processor.NewOperator(g, "op", codec.String)
+		all := state.NewReducing(op, "all", codec.String, concat)
+		texts(g, topic).Process(op, func(c *processor.Context[string], v string) error {
+			if strings.HasPrefix(v, "bad") {
+				return errors.New("a bad record")
+			}
+			all.Add(c, v)
+			return nil
+		})
+	}
 }
+
+var joining = joiningFrom("in")
 
 // shuffling concatenates the same behind a shuffle called "x".
 func shuffling(g *processor.Graph) {
