@@ -71,37 +71,26 @@ func (a *app) entries(ctx context.Context, selection Selection, yield func(Entry
 		}
 		keyGroups = []int32{a.keyGroupOf(key)}
 	}
-	p, err := a.newPass(ctx, keyGroups, selection.Progress)
-	if err != nil {
-		return err
-	}
-	defer p.close()
 	var known keyed.Catalog
 	found := selection.Operator == "" && selection.State == ""
-	for _, keyGroup := range keyGroups {
-		s, err := p.read(ctx, keyGroup, func(k layout.Key) bool { return key == nil || mayBeOf(k, key) })
-		if err != nil {
-			return err
-		}
+	p := pass{keyGroups: keyGroups, keep: func(k layout.Key) bool { return key == nil || mayBeOf(k, key) }, report: selection.Progress}
+	err = p.run(ctx, a, func(s *snapshot) error {
 		views := selection.of(s.catalog)
 		if found = found || len(views) > 0; len(s.catalog.States) > 0 {
 			known = s.catalog
 		}
-		err = s.each(ctx, views, func(v *view, k layout.Key, value []byte) error {
-			e, err := v.entry(keyGroup, k, value)
+		return s.each(ctx, views, func(v *view, k layout.Key, value []byte) error {
+			e, err := v.entry(s.keyGroup, k, value)
 			if err == nil && (key == nil || bytes.Equal(e.Key.Bytes, key)) && !yield(e) {
 				return errStopped
 			}
 			return err
 		})
-		if err != nil {
-			return err
-		}
-	}
-	if !found && (key == nil || len(known.States) > 0) {
+	})
+	if err == nil && !found && (key == nil || len(known.States) > 0) {
 		return selection.notIn(known)
 	}
-	return nil
+	return err
 }
 
 func (a *app) keyGroupOf(key []byte) int32 {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/caddis-go/caddis/changelog"
@@ -17,42 +18,18 @@ import (
 	"github.com/caddis-go/caddis/internal/sorted"
 )
 
-// A pass reads key groups of a changelog from start to end, one after the other.
+// A pass reads key groups of a changelog from start to end.
 type pass struct {
-	log         *changelog.Log
-	dir         string
-	report      func(done, total int64)
+	keyGroups []int32
+	keep      func(layout.Key) bool // whether an entry is wanted
+	report    func(done, total int64)
+
+	log    *changelog.Log
+	dir    string
+	budget sorted.Budget
+
+	counting    sync.Mutex
 	done, total int64
-}
-
-// newPass returns a pass that must be closed.
-func (a *app) newPass(ctx context.Context, keyGroups []int32, report func(done, total int64)) (*pass, error) {
-	ends := make([]int64, len(keyGroups))
-	err := kafka.InParallel(ctx, len(ends), lookupsAtOnce, func(ctx context.Context, i int) (err error) {
-		ends[i], err = a.kafka.Offset(ctx, a.changelog.Name, keyGroups[i], kafka.HighWatermark)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	p := &pass{report: report}
-	for _, end := range ends {
-		p.total += end
-	}
-	if p.dir, err = os.MkdirTemp("", "caddis-"); err != nil {
-		return nil, fmt.Errorf("%w; set TMPDIR to a directory with room for one key group", err)
-	}
-	shelfLife := changelog.ShelfLife(a.settings)
-	if p.log, err = changelog.Open(a.kafka, a.changelog, func() time.Duration { return shelfLife }, readMemory); err != nil {
-		os.RemoveAll(p.dir)
-		return nil, err
-	}
-	return p, nil
-}
-
-func (p *pass) close() {
-	p.log.Close()
-	os.RemoveAll(p.dir)
 }
 
 // A snapshot is a key group at one commit.
@@ -62,9 +39,54 @@ type snapshot struct {
 	spool    *sorted.Spool
 }
 
-// read takes a snapshot of the entries that keep wants. It is good until the next.
-func (p *pass) read(ctx context.Context, keyGroup int32, keep func(layout.Key) bool) (*snapshot, error) {
-	s := &snapshot{keyGroup: keyGroup, spool: sorted.NewSpool(filepath.Join(p.dir, "entries"), &sorted.Budget{Bytes: readMemory})}
+// run visits a snapshot of each key group in turn.
+func (p *pass) run(ctx context.Context, a *app, visit func(*snapshot) error) error {
+	ends := make([]int64, len(p.keyGroups))
+	err := kafka.InParallel(ctx, len(ends), lookupsAtOnce, func(ctx context.Context, i int) (err error) {
+		ends[i], err = a.kafka.Offset(ctx, a.changelog.Name, p.keyGroups[i], kafka.HighWatermark)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, end := range ends {
+		p.total += end
+	}
+	if p.dir, err = os.MkdirTemp("", "caddis-"); err != nil {
+		return fmt.Errorf("%w; set TMPDIR to a directory with room for one key group", err)
+	}
+	defer os.RemoveAll(p.dir)
+	if p.log, err = changelog.Open(a.kafka, a.changelog, func() time.Duration { return changelog.ShelfLife(a.settings) }, readMemory); err != nil {
+		return err
+	}
+	defer p.log.Close()
+	p.budget.Bytes = readMemory
+	for first := 0; first < len(ends) && err == nil; {
+		snapshots := make([]*snapshot, together(ends[first:]))
+		err = kafka.InParallel(ctx, len(snapshots), len(snapshots), func(ctx context.Context, i int) (err error) {
+			snapshots[i], err = p.read(ctx, p.keyGroups[first+i])
+			return err
+		})
+		for i := 0; i < len(snapshots) && err == nil; i++ {
+			err = visit(snapshots[i])
+		}
+		first += len(snapshots)
+	}
+	return err
+}
+
+// together returns how many of the next partitions to read at once. Starting to read one takes longer than reading a small one.
+func together(ends []int64) (n int) {
+	const mostPartitions, mostOffsets = 128, 1 << 18
+	var offsets int64
+	for n < min(len(ends), mostPartitions) && (n == 0 || offsets+ends[n] <= mostOffsets) {
+		offsets, n = offsets+ends[n], n+1
+	}
+	return n
+}
+
+func (p *pass) read(ctx context.Context, keyGroup int32) (*snapshot, error) {
+	s := &snapshot{keyGroup: keyGroup, spool: sorted.NewSpool(filepath.Join(p.dir, fmt.Sprint(keyGroup)), &p.budget)}
 	var sortKey []byte
 	cursor := p.log.Cursor(keyGroup, func(key, value []byte) error {
 		k, err := layout.ParseKey(key)
@@ -72,18 +94,22 @@ func (p *pass) read(ctx context.Context, keyGroup int32, keep func(layout.Key) b
 		case err != nil:
 		case string(key) == layout.CatalogKey:
 			s.catalog, err = keyed.ParseCatalog(value)
-		case k.State != layout.System && keep(k):
+		case k.State != layout.System && p.keep(k):
 			sortKey = appendSortKey(sortKey[:0], k)
 			err = s.spool.Add(sortKey, value)
 		}
 		return err
 	})
-	cursor.Advanced = func(offsets int64) {
-		if p.done += offsets; p.report != nil {
-			p.report(min(p.done, p.total), p.total)
-		}
-	}
+	cursor.Advanced = p.advance
 	return s, cursor.ToEnd(ctx)
+}
+
+func (p *pass) advance(offsets int64) {
+	p.counting.Lock()
+	defer p.counting.Unlock()
+	if p.done += offsets; p.report != nil {
+		p.report(min(p.done, p.total), p.total)
+	}
 }
 
 // appendSortKey makes every key an element's, such that a collection's header sorts right before its elements. In the

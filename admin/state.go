@@ -70,32 +70,20 @@ type census struct {
 }
 
 func (c *census) take(ctx context.Context, a *app, keyGroups []int32, options ListOptions) error {
-	p, err := a.newPass(ctx, keyGroups, options.Progress)
-	if err != nil {
-		return err
-	}
-	defer p.close()
-	for _, keyGroup := range keyGroups {
-		s, err := p.read(ctx, keyGroup, func(layout.Key) bool { return options.Sizes })
-		if err != nil {
-			return err
-		}
+	p := pass{keyGroups: keyGroups, keep: func(layout.Key) bool { return options.Sizes }, report: options.Progress}
+	return p.run(ctx, a, func(s *snapshot) error {
 		views := viewsOf(s.catalog)
 		for _, v := range views {
 			if state := c.add(v); options.Sizes && state.Size == nil {
 				state.Size = new(Size)
 			}
 		}
-		err = s.each(ctx, views, func(v *view, key layout.Key, value []byte) error {
+		return s.each(ctx, views, func(v *view, key layout.Key, value []byte) error {
 			size := c.states[v.Identity()].Size
 			size.Entries, size.Bytes = size.Entries+1, size.Bytes+int64(len(key.Key)+len(key.Element)+len(value))
 			return nil
 		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 func (c *census) add(v *view) *State {

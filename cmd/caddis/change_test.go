@@ -269,7 +269,7 @@ func TestRescaledInputIsCountedSkippedAndDeleted(t *testing.T) {
 	w.caddis("savepoint", "restore", "--app", "shop", "--key-groups", "1", "--input", "old=in", "--yes", dir).exits(exitDone)
 	w.caddis("status", "--app", "shop").exits(exitDone, "1 key group, lag 2.", "unread records of in")
 
-	_, command, _ := strings.Cut(w.start("shop", joining).fails("caddis skip").Error(), "caddis skip")
+	_, command, _ := strings.Cut(w.start("shop", joining).fails("caddis skip"), "caddis skip")
 	w.caddis(strings.Fields("skip --yes"+command)...).exits(exitDone, `a copy of the record at topic "old"`, "value:  bad")
 	w.send("in", "k", "c")
 	w.start("shop", joining).holds("op | all | k | - | abc").stop()

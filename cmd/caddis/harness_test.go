@@ -172,7 +172,7 @@ func (i *instance) stop() {
 }
 
 // fails waits for the instance to stop by itself.
-func (i *instance) fails(saying string) error {
+func (i *instance) fails(saying string) (message string) {
 	i.Helper()
 	select {
 	case <-i.done:
@@ -182,7 +182,7 @@ func (i *instance) fails(saying string) error {
 	if i.err == nil || !strings.Contains(i.err.Error(), saying) {
 		i.Fatalf("the app ended with %v, want %q", i.err, saying)
 	}
-	return i.err
+	return i.err.Error()
 }
 
 type outcome struct {

@@ -62,7 +62,7 @@ func (c *cli) root() *cobra.Command {
 	flags.StringVar(&c.app, "app", "", "the app's `name`, which is that of its graph")
 	flags.BoolVar(&c.json, "json", false, "print JSON instead of text")
 	flags.DurationVar(&c.timeout, "timeout", 0, "give up after this `duration`, such as 30s (default: wait for brokers that are away)")
-	c.connection.declare(flags)
+	c.declare(flags)
 	return root
 }
 
@@ -130,7 +130,7 @@ func (c *cli) onApp(do func(ctx context.Context, client *admin.Client, args []st
 }
 
 func (c *cli) config() (admin.Config, error) {
-	brokers, options, err := c.connection.resolve(c.getenv)
+	brokers, options, err := c.resolve(c.getenv)
 	if err != nil {
 		return admin.Config{}, usageError{err}
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -100,7 +101,7 @@ func (c *cli) getCommand() *cobra.Command {
 }
 
 func selecting(names []string) admin.Selection {
-	names = append(names[:len(names):len(names)], "", "")
+	names = append(slices.Clip(names), "", "")
 	return admin.Selection{Operator: names[0], State: names[1]}
 }
 
