@@ -52,7 +52,7 @@ func TestAStrayConsumerCommitsTheEndOfTheInput(t *testing.T) {
 // damageInput runs a test with the damage done while the app is stopped, and while it runs.
 func damageInput(t *testing.T, damage func(*job), cause string) {
 	goOn := func(j *job, i *instance) {
-		cure := fmt.Sprintf("--reset-offsets --execute --to-earliest --group %s --topic %s", j.name, j.in)
+		cure := fmt.Sprintf("caddis skip --app %s --lost --topic %s", j.name, j.in)
 		i.stops(j.in, cause, cure)
 		j.feed()
 		j.start().stops(j.in, cause, cure)
