@@ -31,16 +31,18 @@ func (s *Slot) Names() []Identity {
 // A Declaration is how one instance's code reads a state.
 type Declaration struct {
 	Shape
+	Layouts
 	Fields coding.Fields `json:"fields,omitempty"`
 }
 
 // Declaration returns this instance's.
-func (s *Slot) Declaration() Declaration { return Declaration{s.Shape, s.Fields} }
+func (s *Slot) Declaration() Declaration { return Declaration{s.Shape, s.Layouts, s.Fields} }
 
 // Translate turns an answer by another instance's declaration into one by this instance's. It fails wherever this
 // instance would refuse state that the other had stored.
 func (a *Answer) Translate(from Declaration, to *Slot, q Query) (err error) {
-	theirs := Listing{Description: Description{to.Operator, to.Name, from.Shape}, Fields: typesOf(from.Fields)}
+	theirs := Listing{Description: to.Description, Fields: typesOf(from.Fields)}
+	theirs.Shape, theirs.Layouts = from.Shape, from.Layouts
 	if err := theirs.fits(to); err != nil || q.Key == nil && to.HasElements { // only keys were asked for
 		return err
 	}

@@ -99,10 +99,9 @@ func showPage[K, V any](page state.Page[K, V], err error) string {
 // A node is an instance with a server.
 type node struct {
 	*processor.App
-	address  string
-	requests atomic.Int64
-	handler  atomic.Pointer[http.Handler]
-	stop     func()
+	address string
+	handler atomic.Pointer[http.Handler]
+	stop    func()
 }
 
 func (n *node) serve(h http.Handler) { n.handler.Store(&h) }
@@ -111,7 +110,6 @@ func (s *site) start(g *processor.Graph, configure ...func(*processor.Config)) *
 	n := new(node)
 	n.serve(http.NotFoundHandler())
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		n.requests.Add(1)
 		(*n.handler.Load()).ServeHTTP(w, r)
 	}))
 	n.address = server.URL + "/caddis"

@@ -24,6 +24,13 @@ type routes struct {
 	// confirmed is when the coordinator was last asked and gave this plan. During a rebalance it gives none.
 	confirmed time.Time
 	replaced  chan struct{}
+	present   map[string]presence // by instance
+}
+
+// A presence ends when an instance has left the group, and with it the requests that a frozen one would let hang.
+type presence struct {
+	context.Context
+	end context.CancelFunc
 }
 
 // Refresh has the router look at the group again.
@@ -41,8 +48,10 @@ func (r *Router) Run(ctx context.Context) {
 		}
 		asked := time.Now()
 		if group, err := r.config.Describe(ctx); err == nil && isSettled(group) {
-			close(r.routes.Swap(plot(group.Members, asked)).replaced)
-			r.forgetDeparted(group.Members)
+			old, plan := r.routes.Load(), plot(group.Members, asked)
+			r.carryOver(old, plan)
+			r.routes.Store(plan)
+			close(old.replaced)
 		} else if err == nil {
 			r.Refresh()
 		}
@@ -53,7 +62,7 @@ func (r *Router) Run(ctx context.Context) {
 func isSettled(group partitions.Group) bool { return group.State == "Stable" }
 
 func plot(members []partitions.Peer, confirmed time.Time) *routes {
-	plan := &routes{members, map[int32][]*partitions.Peer{}, confirmed, make(chan struct{})}
+	plan := &routes{members, map[int32][]*partitions.Peer{}, confirmed, make(chan struct{}), map[string]presence{}}
 	for i, member := range members {
 		for _, number := range member.Active {
 			plan.holders[number] = slices.Insert(plan.holders[number], 0, &members[i])
@@ -65,9 +74,18 @@ func plot(members []partitions.Peer, confirmed time.Time) *routes {
 	return plan
 }
 
-func (r *Router) forgetDeparted(members []partitions.Peer) {
-	for instance := range r.failures.Range {
-		if !slices.ContainsFunc(members, func(p partitions.Peer) bool { return p.Instance == instance }) {
+// carryOver keeps the presence of those that are in both plans, and ends that of the departed.
+func (r *Router) carryOver(old, plan *routes) {
+	for _, member := range plan.members {
+		p, known := old.present[member.Instance]
+		if !known {
+			p.Context, p.end = context.WithCancel(context.Background())
+		}
+		plan.present[member.Instance] = p
+	}
+	for instance, p := range old.present {
+		if _, stays := plan.present[instance]; !stays {
+			p.end()
 			r.failures.Delete(instance)
 		}
 	}

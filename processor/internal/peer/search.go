@@ -122,21 +122,22 @@ func (s *search) askPeers(ctx context.Context, plan *routes) {
 		asking.SetLimit(maxAsked)
 		for peer, keyGroups := range shares {
 			if len(shares) == 1 {
-				s.askPeer(ctx, peer, keyGroups)
+				s.askPeer(ctx, plan, peer, keyGroups)
 			} else {
-				asking.Go(func() error { s.askPeer(ctx, peer, keyGroups); return nil })
+				asking.Go(func() error { s.askPeer(ctx, plan, peer, keyGroups); return nil })
 			}
 		}
 		_ = asking.Wait() // failures are in the search
 	}
 }
 
-func (s *search) askPeer(ctx context.Context, peer *partitions.Peer, keyGroups []int32) {
+func (s *search) askPeer(ctx context.Context, plan *routes, peer *partitions.Peer, keyGroups []int32) {
 	s.mu.Lock()
 	request, timeout := Request{s.config.Changelog.ID[:], s.slot.Names(), keyGroups, s.answer.Narrow(s.query)}, s.timeout
 	s.mu.Unlock()
 	attempt, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	defer context.AfterFunc(plan.present[peer.Instance], cancel)()
 	var response Response
 	err := s.client.call(attempt, peer.Address, queryPath, request, &response)
 	if err == nil {
