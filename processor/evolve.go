@@ -31,9 +31,6 @@ func (g *Graph) Drop(operator string, states ...string) {
 	g.states.Drop(operator, states...)
 }
 
-// Retire is Drop.
-func (g *Graph) Retire(operator string, states ...string) { g.states.Drop(operator, states...) }
-
 // checkChanges has the renamings and drops checked once the graph is complete.
 func (g *Graph) checkChanges() {
 	if g.states.HasChanges() { // so it has been asked for

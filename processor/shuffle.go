@@ -63,6 +63,9 @@ func (r *Rekeyed[K, V]) Shuffle(name string, keys codec.Codec[K], values codec.C
 		keyed.StateCoder[V](&g.states, fmt.Sprintf("shuffle %q", name), values)
 	}
 	out := newWriter(g, topic)
+	if out.keys.NotForKeys != nil {
+		g.problem("the key of shuffle %q: %w", name, out.keys.NotForKeys)
+	}
 	sh := &shuffle[K, V]{writer: out, sender: g.operator("shuffle "+name, out.keys.Name)}
 	sh.buffer = sh.sender.Declare("combined", keyed.Shape{Kind: "buffer", Value: "accumulators"})
 	// The codecs are in the shape, so that a change is refused instead of misreading the records in flight.

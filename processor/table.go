@@ -41,14 +41,19 @@ func newTableJoin[K, V, R any](
 	if kind != Inner && kind != LeftOuter {
 		s.graph.problem("the join %q is with a table, so it must be Inner or LeftOuter", name)
 	}
+	op := NewOperator(s.graph, name, s.keyCodec)
+	rows := From(s.graph, changesOf(table))
+	rows.input.Whole = true
+	return op, NewOutput[Pair[V, R]](op), rows
+}
+
+// changesOf returns a table's topic with nil for its tombstones.
+func changesOf[K, R any](table Topic[K, R]) Topic[K, *R] {
 	changes := Topic[K, *R]{name: table.name, keys: table.keys}
 	if table.values != nil {
 		changes.values = codec.Nullable(table.values)
 	}
-	op := NewOperator(s.graph, name, s.keyCodec)
-	rows := From(s.graph, changes)
-	rows.input.Whole = true
-	return op, NewOutput[Pair[V, R]](op), rows
+	return changes
 }
 
 // TableJoined is the stream of the pairs of [JoinTableAsOf].
@@ -57,6 +62,9 @@ type TableJoined[K, V, R any] struct {
 	// Late is the stream of records that came behind the watermark, and were not joined. If nothing is attached to it, they
 	// are kept in the topic that has the app's name followed by "-late".
 	Late *Stream[K, V]
+	// LateRows is the same for the table, with nil for a tombstone. A late row still counts from then on, unless it may have
+	// been replaced or deleted.
+	LateRows *Stream[K, *R]
 }
 
 // JoinTableAsOf is like [JoinTable], but pairs each record with the row that its key had at the record's event time, so that
@@ -66,18 +74,28 @@ func JoinTableAsOf[K, V, R any](
 	s *Stream[K, V], name string, values codec.Codec[V], table Topic[K, R], kind JoinKind, disorder time.Duration, options ...TimeOption,
 ) TableJoined[K, V, R] {
 	op, out, changes := newTableJoin(s, name, table, kind)
-	late := lateOutput(op, values, same[V])
+	late, lateRows := lateOutput(op, values, same[V]), lateOutput(op, changesOf(table).values, same[*R])
 	rows := state.NewValue(op, "row", numberedCodec(table.values)) // with its time
 	changes.input.Rows = append(changes.input.Rows, op.source.operator.Slots[0])
 	// Of entries with the same time, those of the agenda that is declared first fall due first.
 	coming := newAgenda(op, "coming", optionalCodec(table.values), task.Agenda{})
 	waiting := newAgenda(op, "waiting", values, task.Agenda{})
+	// A deleted key keeps nothing, so the key group keeps the time of its latest deletion. After a rescaling it has several.
+	deleted := state.NewUnionList(op, "deleted", codec.Int64)
+	deletedUpTo := func(c *Context[K]) int64 {
+		latest := int64(task.NoTime)
+		for millis := range deleted.Values(c) {
+			latest = max(latest, millis)
+		}
+		return latest
+	}
 
 	coming.handle = func(c *Context[K], millis int64, row *R) error {
 		switch current, ok := rows.Get(c); {
 		case ok && current.number > millis: // it came late, and has been replaced
 		case row == nil:
 			rows.Clear(c)
+			deleted.Replace(c, max(deletedUpTo(c), millis))
 		default:
 			rows.Put(c, numbered[R]{millis, *row})
 		}
@@ -90,7 +108,15 @@ func JoinTableAsOf[K, V, R any](
 		return nil
 	}
 	changes.RecordTime(disorder, options...).Process(op, func(c *Context[K], row *R) error {
-		coming.put(c, c.task.Millis, row)
+		millis := c.task.Millis
+		if millis > c.watermark() {
+			coming.put(c, millis, row)
+			return nil
+		}
+		if _, exists := rows.Get(c); exists || millis >= deletedUpTo(c) {
+			coming.put(c, millis, row)
+		}
+		lateRows.emitLate(c, row)
 		return nil
 	})
 	s.requireTime(op)
@@ -102,5 +128,5 @@ func JoinTableAsOf[K, V, R any](
 		}
 		return nil
 	})
-	return TableJoined[K, V, R]{out.Stream, late.Stream}
+	return TableJoined[K, V, R]{out.Stream, late.Stream, lateRows.Stream}
 }

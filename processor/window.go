@@ -3,6 +3,7 @@ package processor
 import (
 	"fmt"
 	"iter"
+	"math"
 	"time"
 
 	"github.com/caddis-go/caddis/state"
@@ -15,6 +16,12 @@ type Window struct {
 	kind                  windowKind
 	size, slide, lateness int64
 	updates               bool
+	expiry                *windowExpiry
+}
+
+type windowExpiry struct {
+	after time.Duration
+	modes []state.TTLMode
 }
 
 type windowKind int
@@ -52,6 +59,29 @@ func (w Window) AllowLate(d time.Duration) Window {
 func (w Window) EarlyUpdates() Window {
 	w.updates = true
 	return w
+}
+
+// TTL discards a count window, without a result, once it has had no record for d. See [state.TTL]. With [ProcessWindow]
+// it takes no modes.
+func (w Window) TTL(d time.Duration, modes ...state.TTLMode) Window {
+	w.expiry = &windowExpiry{d, modes}
+	return w
+}
+
+func (w Window) windowOptions() []state.Option {
+	if w.expiry == nil {
+		return nil
+	}
+	return []state.Option{state.TTL(w.expiry.after, w.expiry.modes...)}
+}
+
+// valueOptions lets the values of a count window outlive it, however slowly it has filled.
+func (w Window) valueOptions() []state.Option {
+	if w.expiry == nil || w.size <= 0 || w.expiry.after < time.Millisecond {
+		return nil
+	}
+	const longest = time.Duration(math.MaxInt64)
+	return []state.Option{state.TTL(min(w.expiry.after, longest/time.Duration(w.size)) * time.Duration(w.size))}
 }
 
 // shape is what stored windows must agree on. Sessions and count windows can go on under another gap or count.
@@ -135,21 +165,28 @@ func ProcessWindow[K, V, Out any](
 	s.require("ProcessWindow", process != nil)
 	op := NewOperator(s.graph, name, s.keyCodec)
 	out, late := NewOutput[Windowed[Out]](op), lateOutput(op, values, same[V])
-	held := timeline[K, V]{state.NewMap(op, "values", momentCodec, values)}
+	held := timeline[K, V]{state.NewMap(op, "values", momentCodec, values, w.valueOptions()...)}
+	if w.expiry != nil && len(w.expiry.modes) > 0 {
+		s.graph.problem("the windows of operator %q keep their values, so their TTL takes no modes; leave them out, or aggregate", name)
+	}
 	// The windows themselves only count. Each value is kept once, however many of them it is in.
 	count := folder[V, int64]{
 		first: func(V) int64 { return 1 }, add: func(n int64, _ V) int64 { return n + 1 }, merge: func(a, b int64) int64 { return a + b },
 	}
 	drop := held.dropper(op, w)
-	emit := func(c *Context[K], at span, final bool) {
-		result, err := process(c, toTime(at.start), toTime(at.end), held.values(c, w.extent(at)))
+	emit := func(c *Context[K], at span, n int64, final bool) {
+		stale := 0
+		if w.kind == counting { // values of windows that have expired may still come before its own
+			stale = held.Len(c) - int(n)
+		}
+		result, err := process(c, toTime(at.start), toTime(at.end), skipping(stale, held.values(c, w.extent(at))))
 		c.fail(err)
 		out.Emit(c, Windowed[Out]{toTime(at.start), toTime(at.end), result, final})
 	}
 	add := openWindows(op, w, codec.Int64, count, func(c *Context[K], at span, n int64, final bool) {
-		switch emit(c, at, final); {
+		switch emit(c, at, n, final); {
 		case !final:
-		case w.kind != sliding && int64(held.Len(c)) == n:
+		case w.kind == counting, w.kind != sliding && int64(held.Len(c)) == n:
 			held.Clear(c)
 		default:
 			drop(c, w.spent(at))
@@ -168,6 +205,17 @@ func ProcessWindow[K, V, Out any](
 		return nil
 	})
 	return Windows[K, V, Out]{out.Stream, late.Stream}
+}
+
+// skipping leaves out the first n values.
+func skipping[V any](n int, values iter.Seq[V]) iter.Seq[V] {
+	if n <= 0 {
+		return values
+	}
+	return func(yield func(V) bool) {
+		seen := 0
+		values(func(v V) bool { seen++; return seen <= n || yield(v) })
+	}
 }
 
 // extent returns the times under which a window's values are kept.

@@ -39,6 +39,8 @@ func openWindows[K, V, Acc any](
 	switch {
 	case w.size <= 0 || w.lateness < 0:
 		return problem("need a size of at least one record or millisecond, and a lateness that is not negative")
+	case w.expiry != nil && w.kind != counting:
+		return problem("end with event time, so they take no TTL; it is for count windows")
 	case w.kind == sliding && (w.slide <= 0 || w.slide > w.size):
 		return problem("need a slide between a millisecond and their size")
 	case w.kind == sliding && w.size/w.pane() > maxPanes:
@@ -48,15 +50,25 @@ func openWindows[K, V, Acc any](
 	}
 	n.hold, n.Lateness = w.lateness, w.lateness
 	wr := &windower[K, V, Acc]{w, op, accumulators, fold, result}
+	add := wr.open()
+	for _, slot := range n.Slots {
+		if slot.Name == "windows" {
+			slot.Windows = w.shape()
+		}
+	}
+	return add
+}
+
+func (w *windower[K, V, Acc]) open() adder[K, V, Acc] {
 	switch w.kind {
 	case tumbling:
-		return wr.tumbling()
+		return w.tumbling()
 	case sliding:
-		return newSlider(wr).add
+		return newSlider(w).add
 	case session:
-		return newSessions(wr).add
+		return newSessions(w).add
 	default:
-		return wr.counting()
+		return w.counting()
 	}
 }
 
@@ -113,7 +125,7 @@ func (w *windower[K, V, Acc]) tumbling() adder[K, V, Acc] {
 }
 
 func (w *windower[K, V, Acc]) counting() adder[K, V, Acc] {
-	open := state.NewValue(w.op, "windows", describedAs(numberedCodec(spannedCodec(w.accumulators)), w.Window))
+	open := state.NewValue(w.op, "windows", describedAs(numberedCodec(spannedCodec(w.accumulators)), w.Window), w.windowOptions()...)
 	return func(c *Context[K], it item[V, Acc]) bool {
 		held, exists := open.Get(c)
 		millis := c.task.Millis

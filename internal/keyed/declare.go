@@ -65,6 +65,7 @@ type Slot struct {
 	Description
 	TTL         TTL
 	Migration   string // how to change its shape, if not as for a user's state
+	Windows     string // the shape of those that it holds, with which its codec's name ends
 	HasElements bool   // its values are the elements of collections
 	Queryable   bool
 	View        any           // of a queryable state: the View that reads it without its types

@@ -105,6 +105,8 @@ func (l *Listing) fits(slot *Slot) error {
 		newKeys    = "write a savepoint under the new keys and restore it: a key's bytes choose its key group, so codec.Migrate cannot change them"
 	)
 	switch {
+	case slot.Windows != "" && (l.Kind != slot.Kind || !strings.HasSuffix(l.Value, slot.Windows)):
+		return changed("give the operator a new name and Drop the old one, since open windows cannot be cut anew")
 	case l.Kind != slot.Kind:
 		return changed(byHand)
 	case l.Key != slot.Key:
@@ -181,6 +183,6 @@ func (r *Registry) checkNew(c Catalog, slot *Slot) error {
 		cure = fmt.Sprintf("Graph.RenameOperator(%q, %q)", was.Operator, slot.Operator)
 	}
 	return fmt.Errorf("%v is new, while the stored %v, which has the same shape, is no longer declared; if it was renamed, "+
-		"give it its old name back or call %s; to delete the old one and start empty, call Graph.Drop(%q, %q) (formerly Graph.Retire(%[4]q, %[5]q))",
+		"give it its old name back or call %s; to delete the old one and start empty, call Graph.Drop(%q, %q)",
 		slot, old, cure, was.Operator, was.Name)
 }
