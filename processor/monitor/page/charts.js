@@ -32,13 +32,18 @@ function timeScale(history, left, right) {
 
 const highest = (history, figure) => Math.max(0, ...history.map((point) => point[figure] || 0));
 
-export function sparkline(history, figure) {
+// since leaves out the points before a figure was first known.
+const since = (history, figure) => history.slice(history.findIndex((point) => Number.isFinite(point[figure])));
+
+export function sparkline(all, figure) {
+  const history = since(all, figure);
   const top = highest(history, figure) * 1.15 || 1;
   return h("svg.spark", { viewBox: "0 0 100 30", preserveAspectRatio: "none", "aria-hidden": true },
-    history.length > 0 && series(history, figure, timeScale(history, 0, 100).x, (value) => 28 - (value / top) * 27));
+    series(history, figure, timeScale(history, 0, 100).x, (value) => 28 - (value / top) * 27));
 }
 
-export function commitChart(history, width) {
+export function commitChart(all, width) {
+  const history = since(all, "commits");
   const most = highest(history, "tail");
   if (!history.some(({ commits }) => commits >= 0)) return empty("Waiting for figures…");
   if (most === 0) return empty("No commit since this page was opened. An idle app makes none.");

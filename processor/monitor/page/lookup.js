@@ -25,7 +25,7 @@ form.addEventListener("submit", async (event) => {
   const asked = (latest = { operator, state: name, limit: LIMIT, ...(input.value !== "" && { key: input.value }) });
   render(answer, empty("Looking…"));
   const view = await get("query", asked).then(entries).catch((error) =>
-    error.status === 404 ? notice("", "Not found.", error.message) : notice("bad", "The lookup failed.", error.message));
+    error.status === 404 ? empty("Not found: this key has no committed value.") : notice("bad", "The lookup failed.", error.message));
   if (asked === latest) render(answer, view);
 });
 
