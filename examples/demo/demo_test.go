@@ -8,6 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/caddis-go/caddis/examples/internal/sandbox"
 )
 
 func TestMain(m *testing.M) {
@@ -18,7 +20,7 @@ func TestMain(m *testing.M) {
 func wantExact(t *testing.T, brokers string) {
 	t.Helper()
 	var out strings.Builder
-	if err := run(t.Context(), &out, brokers); err != nil || !strings.Contains(out.String(), "All 60000 running totals are exact") {
+	if err := sandbox.Run(t.Context(), &out, brokers, play); err != nil || !strings.Contains(out.String(), "All 60000 running totals are exact") {
 		t.Fatalf("%v\n%s", err, &out)
 	}
 }
