@@ -50,8 +50,8 @@ type Config struct {
 	// what is already there. The default is the start of the input.
 	StartAt time.Time
 
-	// KeyGroups is the number of key groups of a new app, and so the most instances that can share its work. It cannot change
-	// later. An input that feeds keyed state without a shuffle fixes it at its number of partitions. Otherwise the default is
+	// KeyGroups is the number of key groups of a new app, and so the most instances that can share its work. Only restoring a
+	// savepoint changes it. An input that feeds keyed state without a shuffle fixes it at its number of partitions. Otherwise the default is
 	// that of the widest input.
 	KeyGroups int
 

@@ -6,6 +6,7 @@
 //	MEMORY_MIB    the memory budget
 //	SLEEP_US      adds a handler that sleeps for each record
 //	DEAD_LETTERS  turns them on, if it is not empty
+//	WATCHED       if it is not empty, samples hot keys, and asks for the dashboard's data and the metrics every second
 //	PROFILE       a file for a CPU profile
 package main
 
@@ -63,6 +64,9 @@ func run() error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	if config.HotKeys {
+		go watch(app)
+	}
 	return app.Run(ctx)
 }
 
@@ -71,7 +75,7 @@ func configure() (processor.Config, error) {
 	memory, memoryErr := number("MEMORY_MIB")
 	return processor.Config{
 		Brokers: []string{os.Getenv("BROKERS")}, StateDir: os.Getenv("STATE_DIR"),
-		CommitInterval: time.Duration(interval) * time.Millisecond, Memory: memory << 20,
+		CommitInterval: time.Duration(interval) * time.Millisecond, Memory: memory << 20, HotKeys: os.Getenv("WATCHED") != "",
 	}, errors.Join(intervalErr, memoryErr)
 }
 
