@@ -69,8 +69,8 @@ func newSummer(then func(c *handling, n int64) error) summer {
 	return summer{g, op, sum}
 }
 
-func (s summer) of(d *pt.Driver, key string) int64 {
-	sum, _ := pt.Get(d, s.op, key, s.sum)
+func (s summer) of(d *pt.Driver) int64 {
+	sum, _ := pt.Get(d, s.op, "k", s.sum)
 	return sum
 }
 
@@ -122,13 +122,13 @@ func TestCrashLosesAndReplaysWhatIsNotCommitted(t *testing.T) {
 	d.PauseCommits()
 	pt.Send(d, numbers, "k", 2)
 	pt.Send(d, numbers, "k", 4)
-	equal(t, s.of(d, "k"), 7)
+	equal(t, s.of(d), 7)
 	equal(t, pt.ReadValues(d, totals), []int64{1})
 
 	d.Crash()
 	equal(t, pt.ReadValues(d, totals), []int64{3, 7})
 	d.Deploy(s.Graph)
-	equal(t, s.of(d, "k"), 7)
+	equal(t, s.of(d), 7)
 	equal(t, log, []string{"open false", "1", "2", "4", "open true", "2", "4", "close", "open true"})
 }
 
@@ -173,7 +173,7 @@ func TestFailedRecordStopsTheAppUntilItIsSkippedOrMended(t *testing.T) {
 	})
 	equal(t, errors.Is(err, errNegative), true)
 	equal(t, pt.ReadValues(d, totals), []int64{5})
-	equal(t, s.of(d, "k"), 5)
+	equal(t, s.of(d), 5)
 
 	wantError(t, d.Try(func() { pt.Send(d, numbers, "k", 10) }), "offset 1")
 	d.Skip(err)
@@ -298,7 +298,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		`does not read topic "texts"`:    func() { pt.Send(d, texts, "k", "") },
 		`does not write topic "results"`: func() { pt.Read(d, results) },
 		"has no partition 2":             func() { pt.Send(d, numbers, "k", 1, pt.Partition(2)) },
-		"belongs to another graph":       func() { stranger.of(d, "k") },
+		"belongs to another graph":       func() { stranger.of(d) },
 		"outside that operator's":        func() { pt.Get(d, s.op, "k", stranger.sum) },
 		"no key group 2":                 func() { pt.InspectGroup(d, s.op, 2, nil) },
 		`no operator "typo"`:             func() { d.Entries("typo") },
