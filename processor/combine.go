@@ -36,6 +36,7 @@ func combineBefore[K, V, Acc any](
 			return
 		}
 		outer := c.enter(op.source.operator)
+		c.task.Counts.Operators[op.source.operator.Index]++
 		if acc, err := decode(c.task.Value); err != nil {
 			c.fail(fmt.Errorf("decoding an accumulator: %w", err))
 		} else {
