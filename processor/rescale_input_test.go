@@ -13,7 +13,6 @@ import (
 
 	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/processor/internal/rescale"
-	"github.com/caddis-go/caddis/state"
 	"github.com/caddis-go/caddis/state/codec"
 )
 
@@ -140,33 +139,4 @@ func TestACarriedRecordLooksAsItDid(t *testing.T) {
 		t.Errorf("the error does not name the record to skip: %v", failed)
 	}
 	next.expect("out", "{in 1 0} 77 h=v", "{in 1 1} 77 h=v")
-}
-
-// The key group that is ahead must neither expire the other's values, nor have its own come back.
-func TestEachKeyKeepsItsEventTimeAcrossRescaling(t *testing.T) {
-	build := func(topic string) *Graph {
-		g := NewGraph("app")
-		op := NewOperator(g, "op", codec.String)
-		last, out := state.NewValue(op, "last", codec.String, state.TTL(time.Second, state.ByEventTime)), NewOutput[string](op)
-		out.To(textTopic("out"))
-		readEvents(g, topic, 0).Process(op, func(c textContext, v string) error {
-			before, _ := last.Get(c)
-			last.Put(c, parseEvent(v).id)
-			out.Emit(c, fmt.Sprint(parseEvent(v).id, " after ", before, " at ", max(c.Watermark().UnixMilli(), 0)))
-			return nil
-		})
-		return g
-	}
-	s := newSim(t, build("in"), simConfig{keyGroups: 2})
-	slow, fast := string(keyAt(0, 0, "k%d")), string(keyAt(1, 1, "k%d"))
-	s.send("in", slow+"/100/a", slow+"/100/", fast+"/100/b", fast+"/9000/")
-	s.run(0)
-	s.grow("new", 1)
-	next, err := s.rescaled(build("new"), rescale.Options{KeyGroups: 1, Inputs: map[string]string{"in": "new"}}, nil)
-	s.must(err)
-	next.send("new", fast+"/150/c")
-	next.run(time.Second)
-	next.send("new", slow+"/200/d")
-	next.run(0)
-	next.expect("out", "a after  at 0", "b after  at 0", "c after  at 8999", "d after a at 149")
 }

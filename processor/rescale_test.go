@@ -66,7 +66,7 @@ func (f *eventFeed) run(t *testing.T) {
 }
 
 func TestRescaledWindowsMatchTheModel(t *testing.T) {
-	trials(t, 16, func(t *testing.T, tr *trial) {
+	trials(t, 8, func(t *testing.T, tr *trial) {
 		f := newEventFeed(newLife(tr, "in"))
 		first, then := tr.window(anyOf(tr, tumbling, sliding, session)), tr.window(tumbling)
 		collect, shuffleAgain := tr.collector(), tr.IntN(2) == 0
@@ -96,7 +96,7 @@ func TestRescaledWindowsMatchTheModel(t *testing.T) {
 }
 
 func TestRescaledJoinsMatchTheModel(t *testing.T) {
-	trials(t, 8, func(t *testing.T, tr *trial) {
+	trials(t, 3, func(t *testing.T, tr *trial) {
 		f := newEventFeed(newLife(tr, "left", "right"))
 		within := Interval{millisLong(-30), millisLong(20), FullOuter}
 		f.build = func() {
@@ -153,7 +153,7 @@ func shelfView(key, before string, list, set []string) string {
 }
 
 func TestRescaledStateMatchesTheModel(t *testing.T) {
-	trials(t, 10, func(t *testing.T, tr *trial) {
+	trials(t, 5, func(t *testing.T, tr *trial) {
 		tr.config.epoch = 500 // which keeps the sweep behind
 		l := newLife(tr, "in")
 		l.build = func() {

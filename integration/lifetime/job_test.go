@@ -89,8 +89,12 @@ type instance struct {
 
 func (j *job) start() *instance {
 	j.Helper()
-	app, err := processor.New(shop(j.name, j.in, j.out, j.migrated),
-		processor.Config{Brokers: j.kafka.Brokers, StateDir: j.stateDir, Memory: 32 << 20, Logger: j.logger()})
+	return j.run(shop(j.name, j.in, j.out, j.migrated))
+}
+
+func (j *job) run(g *processor.Graph) *instance {
+	j.Helper()
+	app, err := processor.New(g, processor.Config{Brokers: j.kafka.Brokers, StateDir: j.stateDir, Memory: 32 << 20, Logger: j.logger()})
 	j.must(err)
 	ctx, cancel := context.WithCancel(j.Context())
 	i := &instance{job: j, app: app, cancel: cancel, done: make(chan struct{})}
@@ -160,6 +164,11 @@ func (i *instance) awaitWork() {
 func (i *instance) check(when string) {
 	i.Helper()
 	i.kafka.Produce(i.T, i.in, i.audit()...)
+	i.awaitOutput(when)
+}
+
+func (i *instance) awaitOutput(when string) {
+	i.Helper()
 	i.await(func() error {
 		owed := maps.Clone(i.said)
 		for _, r := range i.kafka.ReadStable(i.T, i.out) {
