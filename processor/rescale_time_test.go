@@ -52,10 +52,10 @@ func TestRescalingAmongTimersOfOneTimeReopensNoWindow(t *testing.T) {
 	s.send("in", "a/1/x", "b/2/y")
 	s.run(time.Second)
 	s.send("in", "a/50/")
-	s.now += 1000
 	var interrupt atomic.Bool
-	for g := s.groups[0]; len(s.records("final")) == 0; s.drain(g) {
-		interrupt.Store(true)
+	interrupt.Store(true) // so that each epoch has one record or timer
+	for g := s.groups[0]; len(s.records("final")) == 0 && s.now < simStart+10_000; s.drain(g) {
+		s.now += 1000
 		s.must(g.Task.Tend(s.epoch, &interrupt))
 		for _, source := range g.Task.Sources() {
 			if records := s.unread(source); len(records) > 0 {
