@@ -140,3 +140,17 @@ func TestACarriedRecordLooksAsItDid(t *testing.T) {
 	}
 	next.expect("out", "{in 1 0} 77 h=v", "{in 1 1} 77 h=v")
 }
+
+func TestAKeysRecordsKeepTheirOrderAmongThoseOfAStaleProducer(t *testing.T) {
+	s := newSim(t, history("in", codec.String), simConfig{keyGroups: 2})
+	s.commitAll()
+	s.grow("in", 3)
+	s.write("in", 1, &kgo.Record{Key: keyAt(1, 0, "k%d"), Value: []byte("a")})
+	s.write("in", 0, &kgo.Record{Key: keyAt(1, 0, "k%d"), Value: []byte("b")})
+	s.write("in", 0, &kgo.Record{Key: keyAt(0, 2, "k%d"), Value: []byte("stale")})
+	s.write("in", 0, &kgo.Record{Key: keyAt(1, 0, "k%d"), Value: []byte("c")})
+	next, err := s.rescaled(history("in", codec.String), rescale.Options{KeyGroups: 3}, nil)
+	s.must(err)
+	next.settle()
+	next.expect("out", "a", "ab", "abc", "stale")
+}

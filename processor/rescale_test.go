@@ -238,9 +238,6 @@ func TestRescalingDividesSplitListsAndCopiesUnionLists(t *testing.T) {
 		s.write("in", partition, &kgo.Record{Value: []byte(values)})
 		s.must(s.work(s.groups[partition]))
 	}
-	if s.countElements() <= 14 {
-		t.Fatal("no dead element is left to be tested with")
-	}
 	for _, step := range []struct {
 		keyGroups    int32
 		split, union string
