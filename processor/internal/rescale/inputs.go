@@ -144,13 +144,13 @@ func (p *Plan) locate(ctx context.Context, in *input) (kafka.Topic, error) {
 	in.id = topic.ID
 	starts, err := p.topics.Offsets(ctx, topic, kafka.Start)
 	for i, start := range starts {
-		stored, known := in.partitions[int32(i)]
-		if !known {
+		switch stored, known := in.partitions[int32(i)]; {
+		case !known:
 			in.partitions[int32(i)] = offsets.Input{Topic: in.name, TopicID: topic.ID, Partition: int32(i), Offset: start}
-		} else if stored.Offset < start && p.SkipLost {
+		case stored.Offset < start && p.SkipLost:
 			stored.Offset = start
 			in.partitions[int32(i)] = stored
-		} else if stored.Offset < start {
+		case stored.Offset < start:
 			return topic, fmt.Errorf("offsets %d to %d of the input %q, partition %d were deleted before the savepoint's app had "+
 				"read them; use a later savepoint or, to go on with what the topic has now, add --offsets earliest", stored.Offset, start-1, in.name, i)
 		}
