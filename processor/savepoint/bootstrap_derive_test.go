@@ -1,6 +1,7 @@
 package savepoint
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 	"testing"
@@ -27,9 +28,16 @@ func TestDeriveWithUnfinishedWork(t *testing.T) {
 	part.Catalog = keyed.Catalog{States: []keyed.Listing{
 		{ID: 1, Description: keyed.Description{Operator: "old", Name: "list", Shape: keyed.Shape{Kind: "split list", Value: "string"}}},
 	}}.Encode()
+	const items = 100 // of 64 KiB: more than the files' writer sweeps by itself
+	for n := range byte(items) {
+		key := bytes.Repeat([]byte{n}, 64<<10)
+		if n == items-1 {
+			key = nil
+		}
+		check(part.Add(append([]byte(layout.SweepKey), 0, 0, 0, 0, 0, 0, 0, n), layout.AppendElements([]byte{layout.Plain}, 1, key, 0)))
+	}
 	check(
-		part.Add([]byte(layout.SweepKey), []byte{layout.Plain, 0, 1}),
-		part.Add(append([]byte(layout.SweepKey), make([]byte, 8)...), layout.AppendElements([]byte{layout.Plain}, 1, nil, 0)),
+		part.Add([]byte(layout.SweepKey), []byte{layout.Plain, 0, items}),
 		part.AddInFlight(archive.InFlight{Shuffle: "s", Key: []byte("k"), Value: layout.AppendShuffled(nil, layout.ShuffledValue, 0)}),
 		files.Commit(t.Context()),
 	)
