@@ -15,8 +15,6 @@ import (
 	"github.com/caddis-go/caddis/offsets"
 )
 
-var changelogSuffix = changelog.Name("")
-
 // An app is what Kafka had of one when it was looked up. It serves one call of a Client.
 type app struct {
 	*Client
@@ -105,7 +103,7 @@ func (a *app) checkIsCaddis(ctx context.Context) error {
 			return err
 		}
 	}
-	if !madeAs(a.settings, changelog.Settings()) { // nothing is committed, so only these can tell
+	if !a.settings.Include(changelog.Settings()) { // nothing is committed, so only these can tell
 		return foreign
 	}
 	return nil

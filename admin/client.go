@@ -6,7 +6,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
 )
 
@@ -41,24 +41,13 @@ type Config struct {
 // until their context ends.
 type Client struct{ kafka *kafka.Admin }
 
-const contactTimeout = 10 * time.Second
-
 // Connect returns a Client, which must be closed. It gives up on a cluster that does not answer within ten seconds.
 func Connect(ctx context.Context, config Config) (*Client, error) {
 	if len(config.Brokers) == 0 {
 		return nil, errors.New("no Config.Brokers; give at least one address, such as localhost:9092")
 	}
-	if err := kafka.CheckOptions(config.Kafka); err != nil {
-		return nil, err
-	}
-	admin, err := kafka.Cluster{Brokers: config.Brokers, Options: config.Kafka, Log: cmp.Or(config.Logger, slog.Default())}.Admin()
+	admin, err := kafka.Cluster{Brokers: config.Brokers, Options: config.Kafka, Log: config.Logger}.Connect(ctx)
 	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
-	defer cancel()
-	if err := admin.Contact(ctx); err != nil {
-		admin.Close()
 		return nil, err
 	}
 	return &Client{admin}, nil
@@ -73,7 +62,7 @@ func (c *Client) Apps(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := appNames(topics)
+	names := changelog.AppsOf(topics)
 	isApp := make([]bool, len(names))
 	const atOnce = 8
 	err = kafka.InParallel(ctx, len(names), atOnce, func(ctx context.Context, i int) error {
@@ -112,17 +101,6 @@ func (c *Client) topicNames(ctx context.Context) (names []string, err error) {
 	}
 	slices.Sort(names)
 	return names, err
-}
-
-// appNames returns the names of the apps whose changelogs could be among topics.
-func appNames(topics []string) (names []string) {
-	for _, topic := range topics {
-		if name, ok := strings.CutSuffix(topic, changelogSuffix); ok && name != "" {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names
 }
 
 // withApps adds to the error about a name what could have been meant.

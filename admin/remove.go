@@ -28,43 +28,13 @@ func (c *Client) PlanDelete(ctx context.Context, app string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := r.deleteCarried(ctx); err != nil {
+		return nil, err
+	}
 	r.deleteTopics("late records", r.late...)
 	r.deleteState()
 	r.step(r.app.group().Delete, "delete the group %q", app)
 	r.note("before an app of this name runs again, delete the directory %s in each instance's state directory", app)
-	return r.Plan, nil
-}
-
-// ResetOptions are for [Client.PlanReset].
-type ResetOptions struct {
-	// KeyGroups is their number from now on. The default is that of the partitions which feed keyed state directly, or
-	// else the number that the app had.
-	KeyGroups int
-	// Vanished says that the name is right although Kafka has neither the app's changelog nor its group. Instances with
-	// local state refuse to start then, until the app is reset.
-	Vanished bool
-}
-
-// PlanReset plans to discard an app's state, so that it reads its inputs again as a new app would. Instances may keep
-// their state directories.
-func (c *Client) PlanReset(ctx context.Context, app string, options ResetOptions) (*Plan, error) {
-	if options.KeyGroups < 0 || options.KeyGroups > maxKeyGroups {
-		return nil, fmt.Errorf("an app has between 1 and %d key groups, not %d", maxKeyGroups, options.KeyGroups)
-	}
-	r, err := c.planRemoval(ctx, app, options.Vanished)
-	if err != nil {
-		return nil, err
-	}
-	if r.keyGroups = cmp.Or(int32(options.KeyGroups), r.keyGroups); r.keyGroups == 0 {
-		return nil, fmt.Errorf("nothing says how many key groups the app %q should have; set ResetOptions.KeyGroups", app)
-	}
-	r.deleteState()
-	r.step(r.createChangelog, "create the topic %q anew, empty, for %d key groups", changelog.Name(app), r.keyGroups)
-	r.step(r.rewind, "set the group %q back to the start of the inputs", app)
-	for _, input := range r.inputs {
-		r.note("the app will read %q again, from its start or from Config.StartAt", input.Name)
-	}
-	r.note("its outputs stay as they are, so what it has written there it will write again")
 	return r.Plan, nil
 }
 
@@ -104,7 +74,7 @@ func (c *Client) planRemoval(ctx context.Context, name string, vanished bool) (*
 	}
 	topics, err := a.describe(ctx, read)
 	for _, name := range slices.Sorted(maps.Keys(topics)) {
-		if name != a.changelog.Name && !slices.Contains(r.shuffles, topics[name]) && !a.isCarried(name) {
+		if name != a.changelog.Name && !slices.Contains(r.shuffles, topics[name]) && changelog.CarriedBy(name) == "" {
 			r.inputs = append(r.inputs, topics[name])
 		}
 	}
@@ -157,10 +127,25 @@ func (r *removal) fittingKeyGroups(positions []committed, topics map[string]kafk
 // deleteState takes the changelog last, since its positions are the proof of which shuffles are the app's.
 func (r *removal) deleteState() {
 	r.deleteTopics("a shuffle", r.shuffles...)
-	r.deleteTopics("input that rescaling has copied", r.carried...)
 	if r.app.changelog.Partitions > 0 {
 		r.deleteTopics("all state", r.app.changelog)
 	}
+}
+
+// deleteCarried leaves what a clone of the app has yet to read.
+func (r *removal) deleteCarried(ctx context.Context) error {
+	if len(r.carried) == 0 {
+		return nil
+	}
+	readers, err := r.app.carriedForOthers(ctx)
+	for _, topic := range r.carried {
+		if reader := readers[topic.Name]; reader != "" {
+			r.note("the topic %q stays, since the app %q has yet to read it", topic.Name, reader)
+		} else {
+			r.deleteTopics("input that rescaling has copied; a savepoint that was made before the app had read it needs it", topic)
+		}
+	}
+	return err
 }
 
 func (r *removal) deleteTopics(holding string, topics ...kafka.Topic) {
@@ -178,53 +163,6 @@ func (r *removal) markCleared(ctx context.Context) error {
 		}
 	}
 	return r.app.group().Commit(ctx, marks)
-}
-
-// createChangelog makes it as durable as the last one, or else as a new app would.
-func (r *removal) createChangelog(ctx context.Context) error {
-	m, err := r.app.kafka.Describe(ctx, changelog.Name(r.app.name))
-	if err != nil {
-		return err
-	}
-	replicas := min(m.Brokers, 3)
-	for _, input := range r.inputs {
-		replicas = max(replicas, input.Replicas)
-	}
-	return changelog.Create(ctx, r.app.kafka, changelog.Name(r.app.name), r.keyGroups, cmp.Or(r.app.changelog.Replicas, replicas))
-}
-
-// rewind leaves only offsets that are stamped with the new changelog. Those tell an instance that its local state is
-// obsolete, where it would otherwise conclude that the changelog was lost.
-func (r *removal) rewind(ctx context.Context) error {
-	a, name := r.app, changelog.Name(r.app.name)
-	var fresh kafka.Topic
-	err := a.kafka.Retry(ctx, fmt.Sprintf("waiting for the topic %q", name), func() error {
-		m, err := a.kafka.Describe(ctx, name)
-		if fresh = m.Topics[name]; err == nil && (fresh.Partitions == 0 || fresh.ID == a.changelog.ID) {
-			err = errors.New("the brokers do not list it yet")
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	var starts []offsets.Mirror
-	for _, topic := range append(slices.Clone(r.inputs), fresh) {
-		for partition := range topic.Partitions {
-			starts = append(starts, offsets.Mirror{Topic: topic.Name, Partition: partition, Stamp: offsets.Stamp{Changelog: fresh.ID}})
-		}
-	}
-	err = kafka.InParallel(ctx, len(starts), lookupsAtOnce, func(ctx context.Context, i int) (err error) {
-		starts[i].Offset, err = a.kafka.Offset(ctx, starts[i].Topic, starts[i].Partition, kafka.Start)
-		return err
-	})
-	if err == nil {
-		err = a.group().Delete(ctx)
-	}
-	if err == nil {
-		err = a.group().Commit(ctx, starts)
-	}
-	return err
 }
 
 const lookupsAtOnce = 1024

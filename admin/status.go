@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/partitions"
 )
@@ -127,12 +128,12 @@ func watermark(millis int64) time.Time {
 }
 
 func (a *app) topics(ctx context.Context, positions []committed) ([]Topic, error) {
-	roles := map[string]string{a.lateTopic(): "late", a.name + changelogSuffix: "changelog"}
-	names := []string{a.name + changelogSuffix}
+	roles := map[string]string{a.lateTopic(): "late", changelog.Name(a.name): "changelog"}
+	names := []string{changelog.Name(a.name)}
 	for _, name := range inputsOf(positions) {
 		if names, roles[name] = append(names, name), "input"; strings.HasPrefix(name, a.shufflePrefix()) {
 			roles[name] = "shuffle"
-		} else if a.isCarried(name) {
+		} else if changelog.CarriedBy(name) != "" {
 			roles[name] = "carried"
 		}
 	}

@@ -143,6 +143,20 @@ func TestResetStartsAnewWithOldStateDirectories(t *testing.T) {
 	w.start("shop", joining).holds("op | all | k | - | c").stop()
 }
 
+func TestResetKeepsTheChangelogsOwnSettings(t *testing.T) {
+	w := newWorld(t)
+	w.create("in", 1)
+	w.create("shop-changelog", 1, "cleanup.policy=compact", "max.message.bytes=5000000")
+	w.send("in", "k", "a")
+	w.start("shop", joining).caughtUp().stop()
+	w.caddis("reset", "--app", "shop", "--yes").exits(exitDone)
+	described, err := w.kafka.DescribeTopicConfigs(t.Context(), "shop-changelog")
+	w.must(err)
+	if !slices.ContainsFunc(described[0].Configs, func(c kadm.Config) bool { return c.MaybeValue() == "5000000" }) {
+		t.Error("max.message.bytes is lost")
+	}
+}
+
 func windowed(g *processor.Graph) {
 	processor.ReduceWindow(texts(g, "in").RecordTime(0), "w", processor.Tumbling(time.Minute), codec.String, concat)
 }
@@ -159,7 +173,6 @@ func TestResetAndDeleteLeaveOthersTopicsAlone(t *testing.T) {
 	w.send("in", "k", "a")
 	w.start("shop-shuffle-x", func(g *processor.Graph) { shuffling(g); windowed(g) }).caughtUp().stop()
 	others := w.topics()
-	w.create("shop-carried-0123456789ab", 1)
 	w.start("shop", func(g *processor.Graph) {
 		shuffling(g)
 		texts(g, "in").To(processor.NewTopic("shop-out", codec.String, codec.String))
@@ -276,4 +289,22 @@ func TestRescaledInputIsCountedSkippedAndDeleted(t *testing.T) {
 	if w.caddis("delete", "--app", "shop", "--yes").exits(exitDone); !slices.Equal(w.topics(), []string{"in", "old"}) {
 		t.Errorf("the topics are %q", w.topics())
 	}
+}
+
+func TestCarriedInputOutlastsAResetAndStaysForAClone(t *testing.T) {
+	w := newWorld(t)
+	before, after := filepath.Join(t.TempDir(), "before"), filepath.Join(t.TempDir(), "after")
+	w.create("old", 2)
+	w.create("in", 1)
+	w.send("old", "k", "a")
+	w.start("shop", joiningFrom("old")).caughtUp().stop()
+	w.send("old", "k", "b")
+	w.caddis("savepoint", "create", "--app", "shop", before).exits(exitDone)
+	w.caddis("savepoint", "restore", "--app", "shop", "--key-groups", "1", "--input", "old=in", "--yes", before).exits(exitDone)
+	w.caddis("savepoint", "create", "--app", "shop", after).exits(exitDone)
+
+	w.caddis("reset", "--app", "shop", "--yes").exits(exitDone)
+	w.caddis("savepoint", "restore", "--app", "copy", "--yes", after).exits(exitDone)
+	w.caddis("delete", "--app", "shop", "--yes").exits(exitDone, `the app "copy" has yet to read it`)
+	w.start("copy", joining).holds("op | all | k | - | ab").stop()
 }

@@ -67,6 +67,9 @@ func (c *connection) resolve(getenv func(string) string) (brokers []string, opti
 		return nil, nil, errors.New("no --brokers or CADDIS_BROKERS; give at least one address, such as localhost:9092")
 	}
 	for _, broker := range brokers {
+		if strings.Contains(broker, "@") { // which is not repeated, as it may hold a password
+			return nil, nil, errors.New("an address in --brokers has a login; give only host:port, and the --sasl-* flags to log in")
+		}
 		if strings.Contains(broker, "://") {
 			return nil, nil, fmt.Errorf("the address %q in --brokers has a scheme; give only host:port, and --tls for TLS", broker)
 		}

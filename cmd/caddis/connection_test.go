@@ -108,6 +108,9 @@ func TestCuresNameFlags(t *testing.T) {
 func TestUsage(t *testing.T) {
 	w := &world{T: t}
 	w.caddis().exits(exitDone, "savepoint")
+	if got := w.caddis("status", "--brokers", "sasl://ann:secret@localhost:19092").exits(exitUsage, "has a login"); strings.Contains(got.err, "secret") {
+		t.Error("the error shows the password")
+	}
 	for line, want := range map[string]string{
 		"stauts":                                `did you mean "status"`,
 		"state dupm":                            `did you mean "dump"`,
