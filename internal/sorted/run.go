@@ -95,7 +95,7 @@ func merge(file *os.File, runs []run, each func(key, value []byte) error) error 
 		r := &runReader{file: file, left: left, age: len(runs) - i}
 		if err := r.next(); err == nil {
 			heap = append(heap, r)
-		} else if err != io.EOF {
+		} else if !errors.Is(err, io.EOF) {
 			return err
 		}
 	}
@@ -110,7 +110,7 @@ func merge(file *os.File, runs []run, each func(key, value []byte) error) error 
 			}
 			last = append(last[:0], r.Key...)
 		}
-		if err := r.next(); err == io.EOF {
+		if err := r.next(); errors.Is(err, io.EOF) {
 			heap[0], heap = heap[len(heap)-1], heap[:len(heap)-1]
 		} else if err != nil {
 			return err

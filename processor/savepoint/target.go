@@ -98,7 +98,7 @@ func (r *restorer) checkUnchanged(ctx context.Context) error {
 		return err
 	}
 	now, err := r.survey(ctx)
-	if err == nil && !(reflect.DeepEqual(now.topics, r.target.topics) && maps.Equal(now.mirrors, r.target.mirrors)) {
+	if err == nil && (!reflect.DeepEqual(now.topics, r.target.topics) || !maps.Equal(now.mirrors, r.target.mirrors)) {
 		return fmt.Errorf("the topics or offsets of the app %q have changed since the restore was planned; run it again", r.app.Name)
 	}
 	return err

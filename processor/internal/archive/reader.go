@@ -94,7 +94,7 @@ func (p *Part) readHead(keyGroups int32) error {
 	if string(start[:len(magic)]) != magic || start[len(magic)] != Format {
 		return errors.New("it does not begin as a part in the manifest's format")
 	}
-	if err := p.blocks.next(); err == io.EOF {
+	if err := p.blocks.next(); errors.Is(err, io.EOF) {
 		return errCutShort
 	} else if err != nil {
 		return err
@@ -121,7 +121,7 @@ func (p *Part) Read(ctx context.Context, entry func(key, value []byte) error, in
 	var record InFlight
 	seen := Summary{Size: p.summary.Size}
 	for ctx.Err() == nil {
-		if err := p.blocks.next(); err == io.EOF {
+		if err := p.blocks.next(); errors.Is(err, io.EOF) {
 			if seen.SHA256 = hex.EncodeToString(p.hash.Sum(nil)); seen != p.summary {
 				return p.explain(errors.New("it is not the part that the manifest describes"))
 			}
