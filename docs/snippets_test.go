@@ -6,7 +6,6 @@ import (
 	"errors"
 	"iter"
 	"log/slog"
-	"net/http"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -55,7 +54,6 @@ func TestEveryGraphIsAccepted(t *testing.T) {
 var (
 	_ codec.Codec[netip.Addr] = addrCodec{}
 	_                         = report
-	_                         = readiness
 )
 
 func upload(context.Context, []Order) error { return nil }
@@ -333,13 +331,5 @@ func secure(user, password string) processor.Config {
 			kgo.DialTLSConfig(&tls.Config{MinVersion: tls.VersionTLS12}),
 			kgo.SASL(plain.Auth{User: user, Pass: password}.AsMechanism()),
 		},
-	}
-}
-
-func readiness(app *processor.App) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if !app.Status().Ready {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
 	}
 }
