@@ -58,18 +58,21 @@ func TestBackToASavepoint(t *testing.T) {
 		t.Fatal("a refused restore has replaced the changelog")
 	}
 
-	// A later graph had a shuffle of its own, and another app has a name that begins alike.
+	// A later graph had a shuffle of its own, and a user's topic and another app have names that begin alike.
 	later, neighbour := a.App.Name+"-shuffle-later", a.App.Name+"-shuffle-x"
 	settings := []string{"retention.ms=-1", "retention.bytes=-1", "segment.bytes=67108864"}
-	for _, topic := range []string{later, neighbour + "-changelog", neighbour + "-shuffle-y"} {
+	for _, topic := range []string{later, later + "-notes", neighbour + "-changelog", neighbour + "-shuffle-y"} {
 		j.kafka.CreateTopic(t, topic, keyGroups, settings...)
 		j.kafka.Produce(t, topic, kgo.StringRecord("left"))
 	}
+	var read kadm.Offsets
+	read.Add(kadm.Offset{Topic: later, LeaderEpoch: -1, Metadata: a.offsets()[a.changelog()][0].Metadata})
+	cluster.Eventually(t, func() error { return j.kafka.Admin.CommitAllOffsets(t.Context(), a.App.Name, read) })
 	j.must(a.restore(dir, savepoint.RestoreOptions{Replace: true}))
 	topics, err := j.kafka.Admin.ListTopics(t.Context())
 	j.must(err)
-	if topics.Has(later) || !topics.Has(neighbour+"-changelog") || !topics.Has(neighbour+"-shuffle-y") {
-		t.Errorf("the later shuffle must go, and the neighbour's topics stay")
+	if topics.Has(later) || !topics.Has(later+"-notes") || !topics.Has(neighbour+"-changelog") || !topics.Has(neighbour+"-shuffle-y") {
+		t.Errorf("the later shuffle must go, and the other topics stay")
 	}
 	if got := a.setting("delete.retention.ms"); got != "123456789" {
 		t.Errorf("the new changelog has delete.retention.ms=%s", got)

@@ -44,6 +44,12 @@ func (r *restorer) survey(ctx context.Context) (*target, error) {
 		return nil, err
 	}
 	t.cluster, t.brokers = m.Cluster, m.Brokers
+	evidence := changelog.Evidence{App: r.app.Name, Apps: changelog.AppsOf(slices.Collect(maps.Keys(m.Topics)))}
+	for _, mirror := range mirrors {
+		if mirror.Stamp != (offsets.Stamp{}) {
+			evidence.Read = append(evidence.Read, mirror.Topic)
+		}
+	}
 	for name, topic := range m.Topics {
 		if _, shuffle := shuffleName(r.app.Name, name); !shuffle && name != changelog.Name(r.app.Name) {
 			continue
@@ -52,7 +58,8 @@ func (r *restorer) survey(ctx context.Context) (*target, error) {
 		if err != nil {
 			return nil, err
 		}
-		if found := (existing{Topic: topic, settings: settings[name]}); r.owns(t, found, m) {
+		if name == changelog.Name(r.app.Name) || slices.Contains(r.shuffles, name) || evidence.OwnsShuffle(name, settings[name]) {
+			found := existing{Topic: topic, settings: settings[name]}
 			if found.written, err = r.sumEnds(ctx, topic); err != nil {
 				return nil, err
 			}
@@ -60,26 +67,6 @@ func (r *restorer) survey(ctx context.Context) (*target, error) {
 		}
 	}
 	return t, nil
-}
-
-// owns tells the app's topics from others whose names begin alike, such as those of an app called APP-shuffle-x.
-func (r *restorer) owns(t *target, topic existing, m kafka.Metadata) bool {
-	if topic.Name == changelog.Name(r.app.Name) || slices.Contains(r.shuffles, topic.Name) ||
-		t.mirrors[kafka.Partition{Topic: topic.Name}].Stamp != (offsets.Stamp{}) {
-		return true
-	}
-	for name := range m.Topics {
-		other, ok := strings.CutSuffix(name, changelog.Name(""))
-		if ok && len(other) > len(r.app.Name) && strings.HasPrefix(topic.Name, other+"-") {
-			return false
-		}
-	}
-	for name, value := range changelog.ShuffleSettings() {
-		if topic.settings[name] != value {
-			return false
-		}
-	}
-	return true
 }
 
 func (r *restorer) sumEnds(ctx context.Context, topic kafka.Topic) (int64, error) {
@@ -112,12 +99,19 @@ func (t *target) halfRestored(app string) bool {
 // in the savepoint's shuffles and in the app's offsets is of no use to anyone.
 func (r *restorer) planTarget() error {
 	t, log := r.target, changelog.Name(r.app.Name)
+	keyGroups := cmp.Or(r.options.KeyGroups, len(r.positions))
 	var losses []string
 	for _, name := range slices.Sorted(maps.Keys(t.topics)) {
 		switch {
 		case t.topics[name].written == 0:
+			if int(t.topics[name].Partitions) != keyGroups {
+				r.plan.step("Delete the empty topic %q, which has another number of partitions.", name)
+			}
 		case name == log && t.halfRestored(r.app.Name):
 			r.plan.step("Delete the changelog %q, which an interrupted restore has left.", name)
+		case name == log && t.mirrors[kafka.Partition{Topic: log}].Stamp == offsets.Stamp{}:
+			r.plan.step("Delete the topic %q with all its records. The group's offsets do not show that it is this app's.", name)
+			losses = append(losses, fmt.Sprintf("the topic %q", name))
 		case name == log:
 			r.plan.step("Delete the changelog %q, and with it the state that the app has now.", name)
 			losses = append(losses, fmt.Sprintf("the changelog %q", name))
@@ -137,7 +131,7 @@ func (r *restorer) planTarget() error {
 			ErrHasState, strings.Join(losses, " and "))
 	}
 	saved := r.plan.Savepoint
-	r.plan.step("Write %d entries to the changelog %q, in %d key groups.", saved.Entries, log, cmp.Or(r.options.KeyGroups, saved.KeyGroups))
+	r.plan.step("Write %d entries to the changelog %q, in %d key groups.", saved.Entries, log, keyGroups)
 	for i, shuffle := range saved.Shuffles {
 		r.plan.step("Write %d records that were in flight to the shuffle topic %q.", shuffle.InFlight, r.shuffles[i])
 	}

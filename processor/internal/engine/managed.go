@@ -4,17 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
 )
-
-// lateRetention gives an operator time to notice late records.
-const lateRetention = 30 * 24 * time.Hour
 
 // shuffleTopics are read and written by the app alone.
 func (e *Engine) shuffleTopics() (names []string) {
@@ -48,7 +43,7 @@ func (e *Engine) createManaged(ctx context.Context) error {
 		}
 		settings := changelog.ShuffleSettings()
 		if name == e.program.LateTopic {
-			settings["retention.ms"] = strconv.FormatInt(lateRetention.Milliseconds(), 10)
+			settings = changelog.LateSettings()
 		}
 		e.log.Info("creating a topic", "topic", name, "partitions", like.Partitions, "replicas", like.Replicas)
 		err = e.admin.Create(ctx, name, like.Partitions, like.Replicas, settings)
