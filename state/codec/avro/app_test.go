@@ -37,7 +37,7 @@ func TestAnAppOutlastsItsRegistry(t *testing.T) {
 	r := ct.NewRegistry(t)
 	producer := oldSchema.Registry(r.Subject("in-value").Registering())
 	good := func(count int32) []byte { return ct.Must(producer.Append(nil, before{Count: count})) }
-	for _, value := range [][]byte{good(1), good(2), ct.Hex("000000006302"), good(4)} {
+	for _, value := range [][]byte{good(1), good(2), ct.Hex("007f00006302"), good(4)} {
 		if err := client.ProduceSync(ctx, &kgo.Record{Topic: "in", Key: []byte("k"), Value: value}).FirstErr(); err != nil {
 			t.Fatal(err)
 		}
@@ -82,7 +82,7 @@ func TestAnAppOutlastsItsRegistry(t *testing.T) {
 	}
 	cancel()
 	running.Wait()
-	if slices.Sort(got); !slices.Equal(got, []string{"1 basic", "3 basic", "7 basic", "dead 000000006302"}) {
+	if slices.Sort(got); !slices.Equal(got, []string{"1 basic", "3 basic", "7 basic", "dead 007f00006302"}) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -31,18 +31,27 @@ func join(problems []string) error {
 type comparison struct{ misfits, losses []string }
 
 func (c *comparison) value(t reflect.Type, n *avro.SchemaNode, path string) {
-	choices := nonNull(n)
-	if len(choices) != 1 { // which branch a value takes is not known before there is one
-		return
-	}
-	n = choices[0]
 	for depth := 0; t.Kind() == reflect.Pointer && depth < 8; depth++ { // type P *P is legal
 		t = t.Elem()
 	}
+	choices := nonNull(n)
+	if len(choices) > 0 && t.Kind() == reflect.Interface {
+		c.losses = append(c.losses, path+" is an interface, and Avro does not record the Go type inside (use a concrete type)")
+		return
+	}
+	for _, choice := range choices {
+		var branch comparison
+		branch.single(t, choice, path)
+		if c.losses = append(c.losses, branch.losses...); len(choices) == 1 { // a value need fit only one of several
+			c.misfits = append(c.misfits, branch.misfits...)
+		}
+	}
+}
+
+// single takes a type that is no pointer, and a node that is no union.
+func (c *comparison) single(t reflect.Type, n *avro.SchemaNode, path string) {
 	switch kind := t.Kind(); {
 	case logicalType(n) != "", !isRecord(n) && reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
-	case kind == reflect.Interface:
-		c.losses = append(c.losses, path+" is an interface, and Avro does not record the Go type inside (use a concrete type)")
 	case isRecord(n) && kind == reflect.Struct:
 		c.record(t, n, path)
 	case !holds(t, n.Type):

@@ -99,3 +99,25 @@ func TestKeys(t *testing.T) {
 	ct.WantBad(t, coding.For[string](schema.Registry(subject)).NotForKeys, "use RegistryKey")
 	ct.WantBad(t, coding.Lossless[string](schema.Registry(subject)), "State codec")
 }
+
+func TestOldCodeKeepsAFieldThatNewCodeHasRenamed(t *testing.T) {
+	type (
+		total  struct{ Total int64 }
+		amount struct{ Amount int64 }
+	)
+	inArray := func(field string) string { return `{"type":"array","items":["null",` + record(field) + `]}` }
+	older := avro.MustParse[[]*total](inArray(`{"name":"Total","type":"long","default":0}`)).State()
+	newer := avro.MustParse[[]*amount](inArray(`{"name":"Amount","aliases":["Total"],"type":"long","default":0}`)).State()
+	wantValue(t, newer, ct.Must(older.Append(nil, []*total{{7}})), []*amount{{7}})
+	wantValue(t, older, ct.Must(newer.Append(nil, []*amount{{8}})), []*total{{8}})
+}
+
+func TestRenamedStateIsNotRounded(t *testing.T) {
+	type (
+		exact   struct{ N int64 }
+		rounded struct{ M float64 }
+	)
+	older := avro.MustParse[exact](record(`{"name":"N","type":"long"}`)).State()
+	newer := avro.MustParse[rounded](record(`{"name":"M","aliases":["N"],"type":"double"}`)).State()
+	ct.WantBad(t, ct.Err(newer.Decode(ct.Must(older.Append(nil, exact{1<<53 + 1})))), "M was written as long, which double would round")
+}

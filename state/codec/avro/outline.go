@@ -3,6 +3,7 @@ package avro
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -29,6 +30,13 @@ func outlineOf(schema *avro.Schema) outline {
 	return outline{cmp.Or(fullName(root), root.Type), w.String(), w.hasMap}
 }
 
+// outlineWithAliases returns the text of the outline with its fields' former names.
+func outlineWithAliases(schema *avro.Schema) string {
+	w := outliner{defined: map[string]bool{}, aliases: true}
+	w.node(schema.Root(), "")
+	return w.String()
+}
+
 // fullName is empty unless n defines a named type.
 func fullName(n *avro.SchemaNode) string {
 	switch {
@@ -53,6 +61,7 @@ type outliner struct {
 	strings.Builder
 	defined map[string]bool
 	hasMap  bool
+	aliases bool // whether to write those of fields
 }
 
 // node writes n, which stands inside a namespace.
@@ -108,6 +117,10 @@ func (w *outliner) definition(n *avro.SchemaNode, outer string) {
 		w.list(len(n.Fields), func(i int) {
 			fmt.Fprintf(w, `{"name":%q,"type":`, n.Fields[i].Name)
 			w.node(&n.Fields[i].Type, space)
+			if aliases := n.Fields[i].Aliases; w.aliases && len(aliases) > 0 {
+				list, _ := json.Marshal(aliases) // strings cannot fail
+				fmt.Fprintf(w, `,"aliases":%s`, list)
+			}
 			w.WriteString("}")
 		})
 	}

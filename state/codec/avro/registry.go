@@ -59,7 +59,7 @@ func (s *Schema[T]) link(subject registry.Subject) *framed.Link[reading] {
 			if err != nil { // the registry accepted it, so the record may well be good
 				return reading{}, coding.Temporary(fmt.Errorf("parsing the writer's schema: %w", err))
 			}
-			resolved, err := resolve(writer, s.parsed)
+			resolved, err := resolution{}.resolve(writer, s.parsed)
 			return reading{resolved, isUnprefixed(writer)}, err
 		},
 		Fit: func(doc *framed.Document) ([]byte, error) {

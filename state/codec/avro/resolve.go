@@ -52,11 +52,16 @@ func dropDefaults(tree any) {
 	}
 }
 
+// A resolution is Avro's, less what would change the meaning of a value.
+type resolution struct {
+	exact bool // refuses to round a number, too
+}
+
 // resolve returns a schema that reads the writer's bytes into the reader's values.
-func resolve(writer, reader *avro.Schema) (*avro.Schema, error) {
+func (how resolution) resolve(writer, reader *avro.Schema) (*avro.Schema, error) {
 	resolved, err := avro.Resolve(writer, reader)
 	if err == nil {
-		err = sameUnits(writer.Root().ExpandReferences(), reader.Root().ExpandReferences(), "value")
+		err = how.sameUnits(writer.Root().ExpandReferences(), reader.Root().ExpandReferences(), "value")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the codec's schema cannot read what the writer's wrote (a new field needs a default, a new name an alias): %w", err)
@@ -65,7 +70,7 @@ func resolve(writer, reader *avro.Schema) (*avro.Schema, error) {
 }
 
 // sameUnits refuses what Avro's resolution lets through: reading milliseconds as microseconds, or days as either.
-func sameUnits(writer, reader *avro.SchemaNode, path string) error {
+func (how resolution) sameUnits(writer, reader *avro.SchemaNode, path string) error {
 	for _, w := range branches(writer) {
 		r := counterpart(w, branches(reader))
 		if r == nil {
@@ -76,12 +81,14 @@ func sameUnits(writer, reader *avro.SchemaNode, path string) error {
 		}
 		var err error
 		switch {
+		case how.exact && (w.Type == "int" && r.Type == "float" || w.Type == "long" && r.Type != "long"):
+			err = fmt.Errorf("%s was written as %s, which %s would round; add a new field instead", path, w.Type, r.Type)
 		case w.Items != nil && r.Items != nil:
-			err = sameUnits(w.Items, r.Items, path+"[]")
+			err = how.sameUnits(w.Items, r.Items, path+"[]")
 		case w.Values != nil && r.Values != nil:
-			err = sameUnits(w.Values, r.Values, path+"[]")
+			err = how.sameUnits(w.Values, r.Values, path+"[]")
 		default:
-			err = sameFieldUnits(w, r, path)
+			err = how.sameFieldUnits(w, r, path)
 		}
 		if err != nil {
 			return err
@@ -90,7 +97,7 @@ func sameUnits(writer, reader *avro.SchemaNode, path string) error {
 	return nil
 }
 
-func sameFieldUnits(writer, reader *avro.SchemaNode, path string) error {
+func (how resolution) sameFieldUnits(writer, reader *avro.SchemaNode, path string) error {
 	written := make(map[string]*avro.SchemaNode, len(writer.Fields))
 	for i := range writer.Fields {
 		written[writer.Fields[i].Name] = &writer.Fields[i].Type
@@ -98,7 +105,7 @@ func sameFieldUnits(writer, reader *avro.SchemaNode, path string) error {
 	for _, field := range reader.Fields {
 		for _, name := range append([]string{field.Name}, field.Aliases...) {
 			if w := written[name]; w != nil {
-				if err := sameUnits(w, &field.Type, path+"."+field.Name); err != nil {
+				if err := how.sameUnits(w, &field.Type, path+"."+field.Name); err != nil {
 					return err
 				}
 				break
@@ -124,17 +131,19 @@ func nonNull(n *avro.SchemaNode) []*avro.SchemaNode {
 	return slices.DeleteFunc(branches(n), func(b *avro.SchemaNode) bool { return b.Type == "null" })
 }
 
-// counterpart returns the reader's branch that takes the values of a writer's, if they can have a logical type in them.
+// counterpart returns the reader's branch that takes the values of a writer's, or nil if reading cannot change them.
 func counterpart(w *avro.SchemaNode, readers []*avro.SchemaNode) *avro.SchemaNode {
 	_, short := splitName(fullName(w))
 	isShort := func(name string) bool { _, s := splitName(name); return s == short }
-	widened := map[string]string{"int": "long", "string": "bytes", "bytes": "string"}[w.Type]
+	widened := map[string][]string{
+		"int": {"long", "float", "double"}, "long": {"float", "double"}, "string": {"bytes"}, "bytes": {"string"},
+	}[w.Type]
 	for _, matches := range []func(r *avro.SchemaNode) bool{
 		func(r *avro.SchemaNode) bool { return r.Type == w.Type && fullName(r) == fullName(w) },
 		func(r *avro.SchemaNode) bool {
 			return r.Type == w.Type && (isShort(r.Name) || slices.ContainsFunc(r.Aliases, isShort))
 		},
-		func(r *avro.SchemaNode) bool { return r.Type == widened },
+		func(r *avro.SchemaNode) bool { return slices.Contains(widened, r.Type) },
 	} {
 		if i := slices.IndexFunc(readers, matches); i >= 0 {
 			return readers[i]

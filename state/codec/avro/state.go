@@ -38,13 +38,16 @@ const (
 // State refuses a T that has more than the schema holds, when the graph is built. Some losses depend on the value: a
 // time is cut to the unit of its logical type and comes back in UTC, and a nil slice or map may come back empty.
 func (s *Schema[T]) State() codec.Codec[T] {
-	header := stateHeader(s.outline.text)
+	header := stateHeader(outlineWithAliases(s.parsed))
 	readers := memo.New(func(packed string) (*avro.Schema, error) {
 		writer, err := unpack(packed)
 		if err != nil {
 			return nil, fmt.Errorf("the schema in the value is damaged: %w", err)
 		}
-		return resolve(writer, s.parsed)
+		if writer, err = withReadersNames(writer, s.parsed); err != nil {
+			return nil, err
+		}
+		return resolution{exact: true}.resolve(writer, s.parsed)
 	})
 	return coding.Builtin(coding.Coder[T]{
 		Name:       "avro+schema:" + s.outline.name,

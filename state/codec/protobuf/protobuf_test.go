@@ -89,8 +89,10 @@ func TestIndexesFollowTheRegisteredSource(t *testing.T) {
 	r.SeedSchema("s", 2, 2, source(strings.Replace(text, "message Order {", "/* message X { */ message First {}\nmessage Order {", 1)))
 	orders, lines := protobuf.Registry[*shoppb.Order](r.Subject("s")), protobuf.Registry[*shoppb.Order_Line](r.Subject("s"))
 	wantBytes(t, orders, order, "0000000002"+"0202"+orderBytes)
-	wantValue(t, orders, "0000000001"+"00"+orderBytes, order)
-	wantValue(t, orders, "0000000001"+"0200"+orderBytes, order)
+	ct.WantBad(t, ct.Err(orders.Decode(ct.Hex("0000000001"+"00"+orderBytes))), "shop.Order.Line.count was written as sint32")
+	r.SeedSchema("other", 1, 4, source(strings.NewReplacer("int32 count", "int64 count", "bytes note", "string note").Replace(text)))
+	wantValue(t, orders, "0000000004"+"00"+orderBytes, order)
+	wantValue(t, orders, "0000000004"+"0200"+orderBytes, order)
 	wantBytes(t, lines, line, "0000000002"+"040200"+lineBytes)
 	wantValue(t, lines, "0000000002"+"040202"+lineBytes, line) // from a client that counts the map's hidden message
 

@@ -14,8 +14,8 @@ import (
 )
 
 // Registry returns a codec for a topic's values in the Schema Registry's wire format. It reads every version of the
-// message, and refuses a message with another name. It writes under a version of the subject in which the message has
-// all of T's fields.
+// message, and refuses one with another name, or with a field of a type that would be misread. It writes under a version
+// of the subject in which the message has all of T's fields.
 //
 // It makes no request before it is used. It is not for state, nor for keys.
 func Registry[T proto.Message](subject registry.Subject) codec.Codec[T] {
@@ -44,7 +44,10 @@ func (m message[T]) link(subject registry.Subject) *framed.Link[*file] {
 		Type: sr.TypeProtobuf, Own: documentOf(m.Descriptor().ParentFile(), map[string]*framed.Document{}),
 		Reader: func(doc *framed.Document) (*file, error) {
 			writer, err := parseFile(doc.Text)
-			return writer, coding.Temporary(err) // the registry accepted it, so the record may well be good
+			if err != nil { // the registry accepted it, so the record may well be good
+				return nil, coding.Temporary(err)
+			}
+			return writer, writer.agrees(m.Descriptor(), map[string]bool{})
 		},
 		Fit: func(doc *framed.Document) ([]byte, error) {
 			registered, err := parseFile(doc.Text)

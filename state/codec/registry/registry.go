@@ -1,7 +1,7 @@
 // Package registry names the subjects of a Schema Registry, for the codecs of packages avro and protobuf.
 //
 // Those codecs read and write Confluent's wire format: a zero byte, a schema id of four bytes, and the value. They
-// ask the registry once for each id. A record is bad only if the registry itself says that its id does not exist, or
+// ask the registry once for each id. A record is bad only if the registry keeps saying that its id does not exist, or if
 // its schema does not fit. Any other failure, such as a registry that is away, a wrong URL or a refused password, is
 // temporary: the app logs it and tries the record again.
 package registry

@@ -52,6 +52,7 @@ type Link[R any] struct {
 	format  Format[R]
 	readers *memo.Table[int, R]
 	unknown allowance
+	missed  *memo.Table[int, time.Time] // when an id was first not found
 
 	header  atomic.Pointer[[]byte] // nil until the first write
 	finding *memo.Table[struct{}, []byte]
@@ -64,6 +65,7 @@ func NewLink[R any](subject registry.Subject, format Format[R]) *Link[R] {
 	}
 	l := &Link[R]{subject: subject, format: format}
 	l.readers = memo.New(l.fetchReader)
+	l.missed = memo.New(func(int) (time.Time, error) { return time.Now(), nil })
 	l.finding = memo.New(func(struct{}) ([]byte, error) {
 		header, err := l.findHeader(context.Background())
 		return header, coding.Temporary(err)

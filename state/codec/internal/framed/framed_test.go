@@ -33,6 +33,9 @@ func newLink(subject registry.Subject) *framed.Link[string] {
 
 func header(id int) []byte { return binary.BigEndian.AppendUint32([]byte{0}, uint32(id)) }
 
+// noise is an id that no registry has reached.
+const noise = 1 << 30
+
 func read(link *framed.Link[string], data []byte) error {
 	_, _, err := link.Cut(data)
 	return err
@@ -76,15 +79,35 @@ func TestAnUnknownIDIsBadOnlyInTheRightRegistry(t *testing.T) {
 	r.SeedSchema("s", 1, 1, sr.Schema{Schema: `"long"`})
 	r.SeedSchema("p", 1, 2, sr.Schema{Schema: `message M {}`, Type: sr.TypeProtobuf})
 	link := newLink(r.Subject("s"))
-	ct.WantBad(t, read(link, header(9)), "no schema with id 9")
+	ct.WantBad(t, read(link, header(noise)), "no schema with id")
 	ct.WantBad(t, read(link, header(2)), "PROTOBUF")
 	for _, data := range [][]byte{{}, {0, 0, 0, 1}, []byte(`{"a":1}`), header(0), header(-1)} {
 		ct.WantBad(t, read(link, data), "does not start with a schema registry's header")
 	}
 }
 
+func TestANewIDHasTimeToReachEachServer(t *testing.T) {
+	t.Parallel()
+	r := ct.NewRegistry(t)
+	r.SeedSchema("s", 1, 1, sr.Schema{Schema: `"long"`})
+	link := newLink(r.Subject("s"))
+	settled := func(id int) (err error) {
+		for err = read(link, header(id)); coding.IsTemporary(err); err = read(link, header(id)) {
+			time.Sleep(50 * time.Millisecond)
+		}
+		return err
+	}
+	ct.WantTemporary(t, read(link, header(2)), "may be new")
+	ct.WantTemporary(t, read(link, header(3)), "may be new")
+	r.SeedSchema("s", 2, 2, sr.Schema{Schema: `"int"`})
+	if err := settled(2); err != nil {
+		t.Error(err)
+	}
+	ct.WantBad(t, settled(3), "no schema with id 3")
+}
+
 func TestBadIDsCauseNoStorm(t *testing.T) {
-	for name, id := range map[string]func(int) int{"one": func(int) int { return 9 }, "many": func(i int) int { return 9 + i }} {
+	for name, id := range map[string]func(int) int{"one": func(int) int { return noise }, "many": func(i int) int { return noise + i }} {
 		r := ct.NewRegistry(t)
 		r.SeedSchema("s", 1, 1, sr.Schema{Schema: `"long"`})
 		link, start := newLink(r.Subject("s")), time.Now()

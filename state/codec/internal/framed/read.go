@@ -15,6 +15,11 @@ import (
 const (
 	maxImports          = 1000 // of one schema, at any depth
 	maxUnknownPerSecond = 50
+
+	// A registry's servers learn of a new id one after another, so the record that has it may be quicker. Registries
+	// count ids up, and one above maxLikelyID comes from bytes that are no header.
+	newIDPatience = 5 * time.Second
+	maxLikelyID   = 1 << 24
 )
 
 func (l *Link[R]) fetchReader(id int) (reader R, err error) {
@@ -48,6 +53,8 @@ func (l *Link[R]) notFound(ctx context.Context, id int) error {
 	unknown := fmt.Errorf("the registry has no schema with id %d", id)
 	_, err := l.subject.Client.SubjectVersions(sr.WithParams(ctx, sr.ShowDeleted), l.subject.Name)
 	switch {
+	case err == nil && l.mayBeNew(id):
+		return coding.Temporary(fmt.Errorf("%w, but it may be new", unknown))
 	case err == nil:
 		return unknown
 	case hasCode(err, sr.ErrSubjectNotFound):
@@ -56,6 +63,14 @@ func (l *Link[R]) notFound(ctx context.Context, id int) error {
 	default:
 		return coding.Temporary(fmt.Errorf("%w; checking subject %q: %w", unknown, l.subject.Name, explain(err)))
 	}
+}
+
+func (l *Link[R]) mayBeNew(id int) bool {
+	if id > maxLikelyID {
+		return false
+	}
+	since, _ := l.missed.Get(id) // which cannot fail
+	return time.Since(since) < newIDPatience
 }
 
 // document checks a registered schema's type, and fetches its imports if the format needs them.
