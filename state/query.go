@@ -36,7 +36,7 @@ func AllowStale(bound time.Duration, staleness *time.Duration) QueryOption {
 
 // A Range selects keys in the order of their encoded bytes. Its zero value is the first page of all.
 type Range[K any] struct {
-	// From is the first key, and To the first that is left out. Nil leaves that end open.
+	// From is the first key, and To the first that is left out. Nil leaves that end open. From must not be past To.
 	From, To *K
 	// Limit is the most entries of a page, up to 10,000. The default is 100.
 	Limit int

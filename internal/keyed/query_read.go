@@ -24,6 +24,9 @@ func (q Query) Check(slot *Slot) error {
 		return fmt.Errorf("%w: a staleness of %v is negative", ErrBadQuery, q.MaxStaleness)
 	case longest > MaxKeySize+keyOverhead:
 		return fmt.Errorf("%w: a key of %d bytes is longer than the %d that state can have", ErrBadQuery, longest, MaxKeySize)
+	case q.To != nil && bytes.Compare(q.From, q.To) > 0:
+		return fmt.Errorf("%w: From is past To in the order of encoded keys, in which negative numbers follow the others and "+
+			"text goes by bytes; swap them, or ask for the range in parts", ErrBadQuery)
 	case q.Element != nil && (q.Key == nil || !slot.HasElements):
 		return fmt.Errorf("%w: only a key's map or list has elements", ErrBadQuery)
 	}

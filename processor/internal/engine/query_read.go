@@ -181,7 +181,8 @@ func ttlTime(slot *keyed.Slot, snapshot *store.Snapshot) (int64, error) {
 			return 0, err
 		}
 		for _, op := range record.Position.Operators {
-			if op.Name == slot.Operator {
+			// Older code may have written the position.
+			if name, _ := slot.Owner().Registry.OperatorNow(op.Name); name == slot.Operator {
 				return op.Watermark, nil
 			}
 		}

@@ -7,21 +7,30 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
+const dialTimeout, idleTimeout = 10 * time.Second, time.Minute
+
 // A client makes requests to peers.
 type client struct {
-	http http.Client
-	own  bool // it is not the user's
+	http   http.Client
+	own    bool // it is not the user's
+	closed atomic.Bool
 }
 
 func newClient(users *http.Client) *client {
 	c := &client{own: users == nil}
 	if c.own {
-		c.http.Transport = &http.Transport{MaxIdleConnsPerHost: maxServed, IdleConnTimeout: time.Minute, DisableCompression: true}
+		c.http.Transport = &http.Transport{
+			// A dial outlives its request, so those to a peer that is silent would pile up.
+			MaxConnsPerHost: maxServed, DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: dialTimeout,
+			MaxIdleConnsPerHost: maxServed, IdleConnTimeout: idleTimeout, DisableCompression: true,
+		}
 	} else {
 		c.http = *users
 	}
@@ -30,8 +39,14 @@ func newClient(users *http.Client) *client {
 	return c
 }
 
+// close drops the connections. Calls may still follow, and then leave none behind.
 func (c *client) close() {
-	if c.own {
+	c.closed.Store(true)
+	c.tidy()
+}
+
+func (c *client) tidy() {
+	if c.own && c.closed.Load() {
 		c.http.CloseIdleConnections()
 	}
 }
@@ -57,6 +72,7 @@ func (c *client) call(ctx context.Context, address, path string, request, respon
 		return refusal{err}
 	}
 	sent.Header.Set("Content-Type", "application/json")
+	defer c.tidy()
 	received, err := c.http.Do(sent)
 	if err != nil {
 		return err

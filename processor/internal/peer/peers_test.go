@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -102,6 +103,32 @@ func TestWhatAnswersAtAnAddress(t *testing.T) {
 	s.expect("2", len(instances))
 	for _, in := range instances {
 		s.expect(show(in.ID, 2, 2, nil), in.Status.Instance, len(in.Active), len(in.Standby), in.Err)
+	}
+}
+
+func TestAStandbyAnswersWithinAShortDeadlineWhileTheOwnerHangs(t *testing.T) {
+	s, shop, a, b := pair(t)
+	c := s.start(shop.Graph)
+	s.await("true", func() string {
+		instances, _ := a.Instances(s.ctx)
+		moving := func(in processor.Instance) bool { return len(in.Active) == 0 || len(in.Warming) > 0 }
+		return show(len(instances) == 3 && !slices.ContainsFunc(instances, moving))
+	})
+	hanging := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body) // or it would not hear of the client's leaving
+		<-r.Context().Done()
+	})
+	for _, owner := range []*node{a, b, c} {
+		owner.serve(hanging)
+		for _, asker := range slices.DeleteFunc([]*node{a, b, c}, func(n *node) bool { return n == owner }) {
+			s.await("9 <nil>", func() string {
+				ctx, cancel := context.WithTimeout(s.ctx, 600*time.Millisecond)
+				defer cancel()
+				page, err := shop.last.QueryRange(ctx, asker, keys{}, state.AllowStale(time.Minute, nil))
+				return show(len(page.Entries), err)
+			})
+		}
+		owner.serve(owner.PeerHandler())
 	}
 }
 

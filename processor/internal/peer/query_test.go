@@ -87,7 +87,8 @@ func TestPagesAgreeWithAModel(t *testing.T) {
 	}
 	s.await("equal", func() string { return check(keys{Limit: 10_000}) })
 	for range 30 {
-		s.expect("equal", check(keys{From: new(anyKey()), To: new(anyKey()), Limit: 1 + random.IntN(60)}))
+		x, y := anyKey(), anyKey()
+		s.expect("equal", check(keys{From: new(min(x, y)), To: new(max(x, y)), Limit: 1 + random.IntN(60)}))
 	}
 }
 
@@ -139,6 +140,37 @@ func TestExpiredValuesAreHiddenAndQueriesRefreshNothing(t *testing.T) {
 	s.await("false <nil>", func() string { return show(brief.Query(s.ctx, n, "h")) })
 }
 
+func TestAStandbyWithARenamedOperatorHidesExpiredValues(t *testing.T) {
+	t.Parallel()
+	s, began := newSite(t), time.Now().Add(-10*time.Hour)
+	minute := func(v string) time.Time { return began.Add(time.Duration(must(strconv.Atoi(v))) * time.Minute) }
+	build := func(name string) (*processor.Graph, *state.View[string, string]) {
+		g, hour := processor.NewGraph("ttl"), processor.TTL(time.Hour, state.ByEventTime)
+		return g, processor.Queryable(input(g).EventTime(minute, 0).Reduce(name, codec.String, func(_, b string) string { return b }, hour))
+	}
+	older, last := build("last")
+	newer, latest := build("latest")
+	newer.RenameOperator("last", "latest")
+	a := s.start(older)
+	at := func(minutes string, keys ...string) {
+		for _, key := range keys {
+			s.send(key + "=" + minutes)
+			s.await(show(minutes, true, nil), func() string { return show(last.Query(s.ctx, a, key)) })
+		}
+	}
+	var old []string
+	for _, key := range everywhere {
+		old = append(old, "old-"+key)
+	}
+	at("0", everywhere...)
+	at("5", old...)
+	at("62", everywhere...) // the sweep runs, and then rests for a quarter of the TTL
+	at("66", everywhere...)
+	b := s.start(newer)
+	s.balance(a, b)
+	s.expect("[]", showPage(latest.QueryRange(s.ctx, b, keys{From: new("old")}, state.AllowStale(time.Minute, nil))))
+}
+
 func TestRefusals(t *testing.T) {
 	t.Parallel()
 	s, shop := newSite(t), newShop()
@@ -148,6 +180,8 @@ func TestRefusals(t *testing.T) {
 	wantError(t, err, state.ErrNotQueryable, "state.Queryable()")
 	_, err = shop.last.QueryRange(s.ctx, n, keys{Limit: 10_001})
 	wantError(t, err, state.ErrBadQuery, "several pages")
+	_, err = shop.last.QueryRange(s.ctx, n, keys{From: new("shop-9"), To: new("shop-10")})
+	wantError(t, err, state.ErrBadQuery, "From is past To")
 	_, _, err = shop.last.Query(s.ctx, n, strings.Repeat("k", 1<<20))
 	wantError(t, err, state.ErrBadQuery, "longer than")
 	_, _, err = newShop().last.Query(s.ctx, n, "a")

@@ -41,7 +41,7 @@ var ErrStopped = errors.New("stopped")
 
 // Ask answers a query, trying until ctx ends.
 func (r *Router) Ask(ctx context.Context, slot *keyed.Slot, q keyed.Query) (keyed.Answer, error) {
-	s := &search{Router: r, slot: slot, query: q, missing: r.keyGroups(q), timeout: firstTimeout}
+	s := &search{Router: r, slot: slot, query: q, missing: r.keyGroups(q)}
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		here, err := r.config.Read(ctx, slot, s.answer.Narrow(q), s.missing)
 		if err != nil {
@@ -51,7 +51,7 @@ func (r *Router) Ask(ctx context.Context, slot *keyed.Slot, q keyed.Query) (keye
 			return s.answer, nil
 		}
 		if s.began.IsZero() {
-			s.began = time.Now()
+			s.began, s.timeout = time.Now(), patienceFor(ctx, q)
 		}
 		plan := r.routes.Load()
 		if s.askPeers(ctx, plan); len(s.missing) == 0 {
@@ -71,6 +71,14 @@ func (r *Router) Ask(ctx context.Context, slot *keyed.Slot, q keyed.Query) (keye
 			return keyed.Answer{}, s.unavailable(s.missing[0], fmt.Errorf("%w; the last attempt failed: %v", ctx.Err(), why)) //nolint:errorlint // only the end of ctx is the cause
 		}
 	}
+}
+
+// patienceFor returns how long the first peer has to answer. If a standby may answer instead, time is left to ask one.
+func patienceFor(ctx context.Context, q keyed.Query) time.Duration {
+	if deadline, bounded := ctx.Deadline(); bounded && q.MaxStaleness > 0 {
+		return min(firstTimeout, time.Until(deadline)/3)
+	}
+	return firstTimeout
 }
 
 func (s *search) unavailable(keyGroup int32, cause error) error {
