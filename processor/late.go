@@ -3,6 +3,7 @@ package processor
 import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/coding"
 	"github.com/caddis-go/caddis/processor/internal/task"
 	"github.com/caddis-go/caddis/state/codec"
@@ -36,7 +37,7 @@ type lateTopic struct {
 
 func newLateTopic[K any](op *Operator[K]) lateTopic {
 	g := op.source.graph
-	g.lateTopic = g.name + "-late"
+	g.lateTopic = changelog.LateName(g.name)
 	op.source.feed(g.sink(g.lateTopic))
 	return lateTopic{g.output(g.lateTopic), []byte(op.source.operator.Name)}
 }

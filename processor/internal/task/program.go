@@ -1,6 +1,7 @@
 package task
 
 import (
+	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/offsets"
 )
@@ -29,7 +30,7 @@ type Program struct {
 }
 
 // ShuffleTopic returns the name of the topic of an app's shuffle.
-func ShuffleTopic(app, shuffle string) string { return app + "-shuffle-" + shuffle }
+func ShuffleTopic(app, shuffle string) string { return changelog.ShuffleName(app, shuffle) }
 
 // A Step returns the function that does one job for a task.
 type Step func(*Task) func()
