@@ -44,6 +44,7 @@ type removal struct {
 	belongings
 	keyGroups int32         // zero if unknown
 	inputs    []kafka.Topic // that exist, without shuffles
+	keyed     kafka.Topic   // one of them that feeds keyed state directly, if any
 }
 
 func (c *Client) planRemoval(ctx context.Context, name string, vanished bool) (*removal, error) {
@@ -78,7 +79,14 @@ func (c *Client) planRemoval(ctx context.Context, name string, vanished bool) (*
 			r.inputs = append(r.inputs, topics[name])
 		}
 	}
-	r.keyGroups = r.fittingKeyGroups(positions, topics)
+	for _, position := range positions {
+		for _, in := range position.Inputs {
+			if in.Keyed && !in.Left && slices.Contains(r.inputs, topics[in.Topic]) {
+				r.keyed = topics[in.Topic]
+			}
+		}
+	}
+	r.keyGroups = r.fittingKeyGroups(positions)
 	for _, name := range r.lookalikes {
 		r.note("the topic %q stays, since nothing shows that Caddis made it for this app", name)
 	}
@@ -100,8 +108,8 @@ func (c *Client) openVanished(ctx context.Context, name string, notFound error) 
 }
 
 // fittingKeyGroups returns the number with which the app will start, by the best evidence there is.
-func (r *removal) fittingKeyGroups(positions []committed, topics map[string]kafka.Topic) int32 {
-	var begun, keyed, had, shuffled, widest int32
+func (r *removal) fittingKeyGroups(positions []committed) int32 {
+	var begun, had, shuffled, widest int32
 	for _, m := range r.app.mirrors {
 		if isCleared(m) {
 			begun = int32(min(m.Stamp.Epoch, maxKeyGroups))
@@ -109,11 +117,6 @@ func (r *removal) fittingKeyGroups(positions []committed, topics map[string]kafk
 	}
 	for _, position := range positions {
 		had = cmp.Or(position.KeyGroups, had)
-		for _, in := range position.Inputs {
-			if in.Keyed && !in.Left && slices.Contains(r.inputs, topics[in.Topic]) {
-				keyed = topics[in.Topic].Partitions
-			}
-		}
 	}
 	for _, topic := range r.shuffles {
 		shuffled = topic.Partitions
@@ -121,7 +124,7 @@ func (r *removal) fittingKeyGroups(positions []committed, topics map[string]kafk
 	for _, topic := range r.inputs {
 		widest = max(widest, topic.Partitions)
 	}
-	return min(cmp.Or(begun, keyed, had, r.app.changelog.Partitions, shuffled, widest), maxKeyGroups)
+	return min(cmp.Or(begun, r.keyed.Partitions, had, r.app.changelog.Partitions, shuffled, widest), maxKeyGroups)
 }
 
 // deleteState takes the changelog last, since its positions are the proof of which shuffles are the app's.

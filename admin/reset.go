@@ -33,6 +33,10 @@ func (c *Client) PlanReset(ctx context.Context, app string, options ResetOptions
 	if err != nil {
 		return nil, err
 	}
+	if options.KeyGroups > 0 && r.keyed.Partitions > 0 && options.KeyGroups != int(r.keyed.Partitions) {
+		r.note("%q has %d partitions and feeds keyed state, so the app will not start with %d key groups unless it shuffles that first",
+			r.keyed.Name, r.keyed.Partitions, options.KeyGroups)
+	}
 	if r.keyGroups = cmp.Or(int32(options.KeyGroups), r.keyGroups); r.keyGroups == 0 {
 		return nil, fmt.Errorf("nothing says how many key groups the app %q should have; set ResetOptions.KeyGroups", app)
 	}

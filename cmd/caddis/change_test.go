@@ -121,7 +121,9 @@ func TestResetStartsAnewWithOldStateDirectories(t *testing.T) {
 	w.caddis("reset", "--app", "shop").exits(exitRefused, `"shop-shuffle-x"`, `read "in" again`)
 	w.caddis("reset", "--app", "shop", "--yes").exits(exitDone)
 	w.caddis("state", "dump", "--app", "shop").prints()
+	w.caddis("status", "--app", "shop").exits(exitDone, "lag unknown.")
 	w.start("shop", counting).holds("op | result | k | - | 2").stop()
+	w.caddis("reset", "--app", "shop", "--key-groups", "5", "--dry-run").exits(exitDone, "will not start with 5 key groups")
 
 	w.remove("shop-changelog")
 	w.caddis("status", "--app", "shop").exits(exitDone, "the changelog was deleted")

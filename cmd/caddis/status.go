@@ -45,14 +45,11 @@ func (c *cli) listApps(ctx context.Context, client *admin.Client) error {
 }
 
 func describeStatus(p *page, s admin.Status) {
-	var lag int64
-	for _, g := range s.KeyGroups {
-		lag += g.Lag
-	}
 	if s.Problem != "" {
 		p.line("%s is %s: %s.", s.App, s.Phase, s.Problem)
 	} else {
-		p.line("%s is %s: %s, %s, lag %d.", s.App, s.Phase, counted(len(s.Instances), "instance"), counted(len(s.KeyGroups), "key group"), lag)
+		p.line("%s is %s: %s, %s, lag %s.", s.App, s.Phase,
+			counted(len(s.Instances), "instance"), counted(len(s.KeyGroups), "key group"), lagOf(s.KeyGroups...))
 	}
 	table(p, "INSTANCE\tHOST\tRACK\tACTIVE\tSTANDBY", s.Instances, func(i admin.Instance) []any {
 		id := shownOrAbsent(i.ID)
@@ -62,12 +59,24 @@ func describeStatus(p *page, s admin.Status) {
 		return []any{id, shown(i.Host), shownOrAbsent(i.Rack), ranges(i.Active), ranges(i.Standby)}
 	})
 	table(p, "KEY GROUP\tOWNER\tEPOCH\tLAST COMMIT\tLAG\tWATERMARK", s.KeyGroups, func(g admin.KeyGroup) []any {
-		return []any{g.Number, shownOrAbsent(g.Owner), g.Epoch, shownTime(g.Committed), g.Lag, shownTime(g.Watermark)}
+		return []any{g.Number, shownOrAbsent(g.Owner), g.Epoch, shownTime(g.Committed), lagOf(g), shownTime(g.Watermark)}
 	})
 	table(p, "INPUT\tPARTITION\tOFFSET\tLAG\tWATERMARK\tNOTE", s.Inputs, func(in admin.Input) []any {
 		return []any{in.Topic, in.Partition, in.Offset, in.Lag, shownTime(in.Watermark), noteOn(in)}
 	})
 	table(p, "TOPIC\tROLE\tPARTITIONS\tREPLICAS", s.Topics, func(t admin.Topic) []any { return []any{t.Name, t.Role, t.Partitions, t.Replicas} })
+}
+
+// lagOf is unknown before a first commit, since only that says what a key group reads.
+func lagOf(keyGroups ...admin.KeyGroup) string {
+	var lag int64
+	for _, g := range keyGroups {
+		if g.Committed.IsZero() {
+			return "unknown"
+		}
+		lag += g.Lag
+	}
+	return strconv.FormatInt(lag, 10)
 }
 
 func noteOn(in admin.Input) string {
