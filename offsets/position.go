@@ -71,6 +71,7 @@ type Input struct {
 	Offset    int64 // of the next record
 	Keyed     bool  // it feeds keyed state without a shuffle
 	Left      bool  // the app has moved from this topic to another
+	Looped    bool  // the app also writes to this topic, which is no shuffle
 	Timed     bool  // it has event time, and Times are set
 	Times
 }

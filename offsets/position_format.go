@@ -58,7 +58,7 @@ func readList[T any](r *kbin.Reader, readOne func(*kbin.Reader) T) (list []T) {
 }
 
 // flags returns an input's flags, from the lowest bit up.
-func (in *Input) flags() [3]*bool { return [3]*bool{&in.Timed, &in.Keyed, &in.Left} }
+func (in *Input) flags() [4]*bool { return [4]*bool{&in.Timed, &in.Keyed, &in.Left, &in.Looped} }
 
 func appendInput(dst []byte, in Input) []byte {
 	dst = kbin.AppendVarintString(dst, in.Topic)

@@ -23,7 +23,7 @@ func TestPositionRoundTrip(t *testing.T) {
 			Broadcasts: []Input{{Topic: "rules", TopicID: [16]byte{2}, Offset: 7}, {Topic: "rules", Partition: 1}},
 		},
 		{
-			Inputs: []Input{{Topic: "new", Keyed: true}, {Topic: "old", Left: true}},
+			Inputs: []Input{{Topic: "new", Keyed: true, Looped: true}, {Topic: "old", Left: true}},
 			Operators: []Operator{
 				{"sum", OperatorTime{-1 << 60, -1 << 60, false}, []Inherited{{7, 8, OperatorTime{500, 400, true}}, {0, 12, OperatorTime{}}}},
 				{"plain", OperatorTime{2, 1, true}, nil},

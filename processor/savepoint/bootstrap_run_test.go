@@ -23,7 +23,8 @@ import (
 type market struct {
 	*testing.T
 	savepoint.App
-	client *kgo.Client
+	client  *kgo.Client
+	startAt time.Time
 }
 
 func newMarket(t *testing.T, partitions int32) market {
@@ -33,7 +34,7 @@ func newMarket(t *testing.T, partitions int32) market {
 		kgo.ConsumeTopics("out"), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	succeed(t, err)
 	t.Cleanup(client.Close)
-	return market{t, savepoint.App{Name: "shop", Brokers: cluster.ListenAddrs(), Logger: slog.New(slog.DiscardHandler)}, client}
+	return market{t, savepoint.App{Name: "shop", Brokers: cluster.ListenAddrs(), Logger: slog.New(slog.DiscardHandler)}, client, time.Time{}}
 }
 
 func (m market) send(key, value string) *kgo.Record {
@@ -45,7 +46,7 @@ func (m market) send(key, value string) *kgo.Record {
 // expect runs a graph until it has written as many records as are wanted, in any order.
 func (m market) expect(g *processor.Graph, want ...string) {
 	m.Helper()
-	app, err := processor.New(g, processor.Config{Brokers: m.Brokers, StateDir: m.TempDir(), Logger: m.Logger, StartAt: time.Now().Add(time.Hour)})
+	app, err := processor.New(g, processor.Config{Brokers: m.Brokers, StateDir: m.TempDir(), Logger: m.Logger, StartAt: m.startAt})
 	succeed(m.T, err)
 	ctx, cancel := context.WithTimeout(m.Context(), 30*time.Second)
 	stopped := make(chan error)
@@ -65,6 +66,7 @@ func (m market) expect(g *processor.Graph, want ...string) {
 
 func TestAppGoesOnFromABootstrap(t *testing.T) {
 	m, s := newMarket(t, 4), newShop()
+	m.startAt = time.Now().Add(time.Hour) // which must not apply to a savepoint's inputs
 	included, other := m.send("ann", "included"), m.send("eve", "")
 	agree(t, included.Partition != other.Partition, true)
 	m.send("ann", "")
@@ -115,6 +117,7 @@ func newTallies[K any](keys codec.Codec[K], operator, name string) tallies[K] {
 
 func TestDeriveChangesAKeyCodecAndKeepsTheRest(t *testing.T) {
 	m, old, first, second := newMarket(t, 3), newTallies(codec.String, "tally", "count"), t.TempDir(), t.TempDir()
+	m.startAt = time.Now().Add(time.Hour)
 	m.fromTheStart(old.Graph, 3)
 	for i, key := range []string{"a", "b", "c"} {
 		m.send(key, strconv.Itoa(i/2+7))

@@ -148,7 +148,7 @@ func (s *saver) read(ctx context.Context) error {
 	if err := s.toEnd(ctx, wholeAtOnce); err != nil {
 		return err
 	}
-	if len(s.shuffleTopics()) > 0 {
+	if err = s.noteLoops(ctx); err == nil && len(s.shuffleTopics()) > 0 {
 		err = s.cut(ctx)
 	}
 	if err == nil {

@@ -23,7 +23,7 @@ func (r *restorer) planInputs(ctx context.Context) error {
 			}
 		}
 	}
-	if err := r.checkCarried(ctx); err != nil || len(saved) == 0 {
+	if err := cmp.Or(r.checkCarried(ctx), r.checkMovedLoops(ctx)); err != nil || len(saved) == 0 {
 		return err
 	}
 	names := slices.Sorted(maps.Keys(saved))
@@ -34,7 +34,10 @@ func (r *restorer) planInputs(ctx context.Context) error {
 		case !exists:
 			r.plan.warn("The input %q does not exist. If the graph still reads it, create it and restore again.", names[i])
 		case slices.Contains(saved[topic.Name], topic.ID):
-			err = r.adopt(ctx, topic, "")
+			var choice Offsets
+			if choice, err = r.loopChoice(ctx, topic); err == nil {
+				err = r.adopt(ctx, topic, choice)
+			}
 		case saved[topic.Name][0] == [16]byte{}: // state from elsewhere names its offsets, but no cluster
 			err = r.adopt(ctx, topic, cmp.Or(r.options.Offsets, SameOffsets))
 		case r.options.Offsets == "":
@@ -50,28 +53,36 @@ func (r *restorer) planInputs(ctx context.Context) error {
 
 // checkCarried fails if the app had yet to read records that rescaling had set aside, and these are not here.
 func (r *restorer) checkCarried(ctx context.Context) error {
-	carried := map[string][16]byte{}
-	for _, position := range r.positions {
-		for _, carry := range position.Carried {
-			carried[carry.Topic] = carry.TopicID
+	return kafka.InParallel(ctx, int32(len(r.positions)), tailsAtOnce, func(ctx context.Context, keyGroup int32) error {
+		for _, carry := range r.positions[keyGroup].Carried {
+			if successor, moved := r.options.Inputs[carry.For]; moved && successor == "" {
+				continue
+			}
+			if err := r.checkCarry(ctx, carry); err != nil {
+				return err
+			}
 		}
+		return nil
+	})
+}
+
+func (r *restorer) checkCarry(ctx context.Context, carry offsets.Carry) error {
+	m, err := r.admin.Describe(ctx, carry.Topic)
+	if err != nil {
+		return err
 	}
-	for name, id := range carried {
-		m, err := r.admin.Describe(ctx, name)
-		if err != nil {
+	if m.Topics[carry.Topic].ID == carry.TopicID {
+		if start, err := r.admin.Offset(ctx, carry.Topic, carry.Partition, kafka.Start); err != nil || start <= carry.Offset {
 			return err
 		}
-		if m.Topics[name].ID != id {
-			return fmt.Errorf("the savepoint was taken just after rescaling, and needs the topic %q, which this cluster does not have; "+
-				"use one from before that, or from when the app had caught up", name)
-		}
 	}
-	return nil
+	return fmt.Errorf("the savepoint was taken just after rescaling, and needs records of the topic %q that this cluster does not have; "+
+		"use one from before that, or from when the app had caught up", carry.Topic)
 }
 
 var goingOn = map[Offsets]string{
 	"":           "at the savepoint's offsets",
-	SameOffsets:  "at the savepoint's offsets, taking it for a copy of the topic that was read",
+	SameOffsets:  "at the savepoint's offsets, taking it to hold what it held then",
 	GroupOffsets: "at the offsets that the group has now",
 	Earliest:     "from its start",
 	Latest:       "at its end, skipping all that it has now",
@@ -80,6 +91,7 @@ var goingOn = map[Offsets]string{
 // adopt sets the offsets in one topic. Without a choice, it is the very topic that was read.
 func (r *restorer) adopt(ctx context.Context, topic kafka.Topic, choice Offsets) error {
 	r.plan.step("Go on reading %q %s.", topic.Name, goingOn[choice])
+	r.warnIfResized(topic)
 	var gone atomic.Int64
 	err := kafka.InParallel(ctx, int32(len(r.positions)), tailsAtOnce, func(ctx context.Context, keyGroup int32) error {
 		position := &r.positions[keyGroup]
@@ -105,6 +117,17 @@ func (r *restorer) adopt(ctx context.Context, topic kafka.Topic, choice Offsets)
 			topic.Name, gone.Load())
 	}
 	return err
+}
+
+// warnIfResized does not refuse, since the next graph may shuffle the input.
+func (r *restorer) warnIfResized(topic kafka.Topic) {
+	keyed := slices.ContainsFunc(r.positions, func(p offsets.Position) bool {
+		return slices.ContainsFunc(p.Inputs, func(in offsets.Input) bool { return in.Keyed && in.Topic == topic.Name })
+	})
+	if keyed && r.options.KeyGroups == 0 && int(topic.Partitions) != len(r.positions) {
+		r.plan.warn("The input %q has %d partitions for %d key groups. Unless the graph now shuffles it, the app will not start; "+
+			"add --key-groups %[2]d.", topic.Name, topic.Partitions, len(r.positions))
+	}
 }
 
 // fitPartitions gives a position the topic's partitions, where offsets do not carry over. Those that it does not name
@@ -165,7 +188,7 @@ func (r *restorer) groupOffset(in offsets.Input, epoch int64) (int64, error) {
 	case !ok:
 		return 0, fmt.Errorf("the group %q has no offset in the input %q, partition %d; commit the one that stands for %d there",
 			r.app.Name, in.Topic, in.Partition, in.Offset)
-	case mirror.Stamp != offsets.Stamp{} && mirror.Stamp.Epoch != max(epoch, 1) && !r.target.halfRestored(r.app.Name):
+	case mirror.Stamp != offsets.Stamp{} && mirror.Stamp.Epoch != max(epoch, 1) && mirror.Stamp.Epoch != retiredEpoch:
 		return 0, fmt.Errorf("the group %q has an offset in the input %q, partition %d from epoch %d, but the savepoint is from epoch %d, so "+
 			"records would be lost or count twice; save the app after it has stopped, or commit the offset that stands for %d",
 			r.app.Name, in.Topic, in.Partition, mirror.Stamp.Epoch, epoch, in.Offset)

@@ -69,7 +69,8 @@ type Progress struct {
 }
 
 // Offsets say where to go on in an input that is another topic than the one that was read, although it has its name: one on
-// another cluster, or one that was made anew. They never apply to the very topic that was read.
+// another cluster, or one that was made anew. They apply to the very topic that was read only if the app writes to it too, and
+// it has grown since the savepoint.
 type Offsets string
 
 // The choices. The zero value refuses the restore with [ErrOtherInput].

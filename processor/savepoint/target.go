@@ -60,7 +60,7 @@ func (r *restorer) survey(ctx context.Context) (*target, error) {
 		}
 		if name == changelog.Name(r.app.Name) || slices.Contains(r.shuffles, name) || evidence.OwnsShuffle(name, settings[name]) {
 			found := existing{Topic: topic, settings: settings[name]}
-			if found.written, err = r.sumEnds(ctx, topic); err != nil {
+			if found.written, err = sumEnds(ctx, r.admin, topic); err != nil {
 				return nil, err
 			}
 			t.topics[name] = found
@@ -69,10 +69,10 @@ func (r *restorer) survey(ctx context.Context) (*target, error) {
 	return t, nil
 }
 
-func (r *restorer) sumEnds(ctx context.Context, topic kafka.Topic) (int64, error) {
+func sumEnds(ctx context.Context, admin *kafka.Admin, topic kafka.Topic) (int64, error) {
 	var sum atomic.Int64
 	err := kafka.InParallel(ctx, topic.Partitions, tailsAtOnce, func(ctx context.Context, partition int32) error {
-		end, err := r.admin.Offset(ctx, topic.Name, partition, kafka.HighWatermark)
+		end, err := admin.Offset(ctx, topic.Name, partition, kafka.HighWatermark)
 		sum.Add(end)
 		return err
 	})

@@ -66,6 +66,9 @@ func (r *restorer) describeInputs(ctx context.Context) (kafka.Metadata, error) {
 	return r.admin.Describe(ctx, slices.Collect(maps.Keys(names))...)
 }
 
+// retiredEpoch is in the stamps that retire commits. The former state has reached it, should that stay.
+const retiredEpoch = 0
+
 // retire readies the former changelog for its deletion. No transaction may end in the new one, and the group must have a
 // stamp that does not go with the app's own topics, although its offsets may have expired.
 func (r *restorer) retire(ctx context.Context, old existing, inputs map[string]kafka.Topic) error {
@@ -79,8 +82,11 @@ func (r *restorer) retire(ctx context.Context, old existing, inputs map[string]k
 		}
 	}
 	mirrors := r.mirrors(inputs, old.ID)
-	for i := range mirrors {
-		mirrors[i].Stamp.Epoch = 0 // which the former state has reached, should it stay
+	for i, mirror := range mirrors {
+		mirrors[i].Stamp.Epoch = retiredEpoch
+		if r.options.Offsets == GroupOffsets { // another attempt starts from them, and rescaling has moved the positions on
+			mirrors[i].Offset = r.target.mirrors[kafka.Partition{Topic: mirror.Topic, Number: mirror.Partition}].Offset
+		}
 	}
 	return group.Commit(ctx, mirrors)
 }

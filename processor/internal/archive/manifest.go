@@ -40,6 +40,8 @@ type Manifest struct {
 	KeyGroups int32     `json:"keyGroups"`
 	// MaxMessageBytes is the highest max.message.bytes among the changelog and the shuffle topics, if that is known.
 	MaxMessageBytes int `json:"maxMessageBytes,omitempty"`
+	// Loops are the inputs that the app also writes to, each with the sum of its partitions' ends before the cut.
+	Loops map[string]int64 `json:"loops,omitempty"`
 	// Parts are by key group. The Writer fills them in.
 	Parts []Summary `json:"parts"`
 }

@@ -30,9 +30,6 @@ func (p *Plan) newMove(ctx context.Context, in *input, olds []*input, earlier []
 			"add partitions to it, or name a topic with %[3]d that replaces it with --input %[1]s=NEW", in.name, m.target.Partitions, p.KeyGroups)
 	}
 	for _, carry := range earlier {
-		if err := p.checkCarry(ctx, carry); err != nil {
-			return nil, err
-		}
 		m.earlier = append(m.earlier, Span{kafka.Topic{Name: carry.Topic, ID: carry.TopicID}, carry.Partition, carry.Offset, carry.End})
 	}
 	for _, old := range olds {
@@ -48,19 +45,6 @@ func (p *Plan) newMove(ctx context.Context, in *input, olds []*input, earlier []
 	in.left = false
 	in.mixTimes(append(olds, in))
 	return m, nil
-}
-
-func (p *Plan) checkCarry(ctx context.Context, carry offsets.Carry) error {
-	topic, err := p.topics.Describe(ctx, carry.Topic)
-	var starts []int64
-	if err == nil && topic.ID == carry.TopicID {
-		starts, err = p.topics.Offsets(ctx, topic, kafka.Start)
-	}
-	if err == nil && (starts == nil || starts[carry.Partition] > carry.Offset) {
-		return fmt.Errorf("the topic %q has lost records of the input %q that an earlier rescaling copied there; "+
-			"use the savepoint from before that, or a later one", carry.Topic, carry.For)
-	}
-	return err
 }
 
 func (m *move) hasRecords() bool {

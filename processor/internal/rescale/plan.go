@@ -38,7 +38,8 @@ type Plan struct {
 	broadcasts []offsets.Input
 }
 
-// NewPlan checks that a savepoint can be rescaled, and writes nothing. The positions stand in for its own.
+// NewPlan checks that a savepoint can be rescaled, and writes nothing. The positions stand in for its own, and
+// the records that they say were carried must still exist.
 func NewPlan(ctx context.Context, topics Topics, source *archive.Archive, saved []offsets.Position, options Options) (p *Plan, err error) {
 	p = &Plan{Options: options, topics: topics, broadcasts: furthestBroadcasts(saved)}
 	p.inputs, p.shuffles = gatherInputs(options.App, saved)

@@ -6,12 +6,13 @@ import (
 	"github.com/caddis-go/caddis/internal/layout"
 )
 
-// markInputs notes in the position what rescaling has to know of the graph.
+// markInputs notes in the position what a restore has to know of the graph.
 func (t *Task) markInputs() {
 	for i := range t.config.Position.Inputs {
 		stored := &t.config.Position.Inputs[i]
 		read := slices.IndexFunc(t.program.Inputs, func(in Input) bool { return in.Topic == stored.Topic })
 		stored.Keyed = read >= 0 && t.program.Inputs[read].Keyed && !t.program.Inputs[read].Shuffled
+		stored.Looped = read >= 0 && !t.program.Inputs[read].Shuffled && slices.Contains(t.program.Outputs, stored.Topic)
 		stored.Left = stored.Left && read < 0
 	}
 }
