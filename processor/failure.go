@@ -35,8 +35,9 @@ func (g *Graph) DeadLetters(topic string) {
 	}
 	g.deadLetterTopic = topic
 	g.checks = append(g.checks, func() {
-		if slices.ContainsFunc(g.inputs, func(in *input) bool { return in.Topic == topic }) {
-			g.problem("topic %q takes the dead letters and is an input too, so a bad record would go round for ever; use another", topic)
+		if slices.ContainsFunc(g.inputs, func(in *input) bool { return in.Topic == topic }) ||
+			slices.ContainsFunc(g.broadcasts, func(b task.Broadcast) bool { return b.Topic == topic }) {
+			g.problem("topic %q takes the dead letters and is an input too, so a bad record would come back; use another", topic)
 		}
 	})
 	g.output(topic)

@@ -28,7 +28,8 @@ type Node struct {
 	Name string `json:"name"`
 	// From are the indexes of the nodes that feed it, all of which come before it.
 	From []int `json:"from"`
-	// Records is how many have been read from it, have reached it or have been written to it, in committed work.
+	// Records is how many have been read from it, have reached it or have been written to it, in committed work. An
+	// operator counts each try of a record that fails.
 	Records int64 `json:"records"`
 }
 

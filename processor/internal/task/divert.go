@@ -26,8 +26,8 @@ func (t *Task) Divert(output int, key, value []byte, why kgo.RecordHeader) {
 		t.headers = append(own, slices.DeleteFunc(slices.Clone(t.headers), func(set kgo.RecordHeader) bool {
 			return slices.ContainsFunc(own, func(h kgo.RecordHeader) bool { return h.Key == set.Key })
 		})...)
-		t.SetHeader("caddis.topic", []byte(t.source.Topic))
-		number("caddis.partition", int64(t.source.Partition))
+		t.SetHeader("caddis.topic", []byte(r.Topic))
+		number("caddis.partition", int64(r.Partition))
 		number("caddis.offset", r.Offset)
 	}
 	if t.Combined {
