@@ -71,3 +71,15 @@ func TestStatusKnowsSizesAndTheLagOfAStuckKeyGroup(t *testing.T) {
 		return nil
 	})
 }
+
+func TestAnOperatorBehindACombiningShuffleCountsWhatItGets(t *testing.T) {
+	j := newJob(t)
+	j.graph = processor.NewGraph(j.name)
+	processor.From(j.graph, texts(j.in)).Shuffle("again", codec.String).
+		Reduce("last", codec.String, func(_, b string) string { return b }, processor.LatestOnly).To(texts(j.out))
+	j.produce(text("k", "a"))
+	j.expect("k", "a")
+	if nodes := j.catchUp().app.Status().Nodes; nodes[1].Records != 1 || nodes[2].Records != 1 {
+		t.Errorf("the nodes are %+v", nodes)
+	}
+}
