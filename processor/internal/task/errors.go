@@ -77,9 +77,7 @@ func (t *Task) failure() error {
 		return nil
 	}
 	defer t.undo()
-	if coding.IsTemporary(cause) {
-		t.retry().failures++
-	}
+	t.countTry(cause)
 	if t.Record != nil {
 		return &RecordError{t.source.Topic, t.source.Partition, t.source.Offset, cause, t.program.Name}
 	}

@@ -1,6 +1,10 @@
 package task
 
-import "time"
+import (
+	"time"
+
+	"github.com/caddis-go/caddis/internal/coding"
+)
 
 // A retry counts how often one record or timer has failed with a temporary error.
 type retry struct {
@@ -8,26 +12,38 @@ type retry struct {
 	failures int
 }
 
-// A subject tells a source's records apart by offset, and timers by time and key.
+// A subject tells a source's records apart by offset, and timers by key. A timer's time would not do, since that of a
+// processing timer follows the watermark.
 type subject struct {
-	at  int64
-	key string
+	offset int64
+	key    string
 }
 
-// retry returns the count for the record or timer in hand.
-func (t *Task) retry() *retry {
-	r, now := &t.timerRetry, subject{t.Millis, string(t.Scope.Key)}
+// retry returns what is in hand, and the count that may be its own.
+func (t *Task) retry() (subject, *retry) {
 	if t.Record != nil {
-		r, now = &t.source.retry, subject{at: t.Record.Offset}
+		return subject{offset: t.source.Offset}, &t.source.retry
 	}
-	if r.subject != now {
-		*r = retry{subject: now}
+	return subject{key: string(t.Scope.Key)}, &t.timerRetry
+}
+
+// countTry notes how a try of what is in hand has ended.
+func (t *Task) countTry(err error) {
+	switch now, r := t.retry(); {
+	case coding.IsTemporary(err):
+		*r = retry{now, t.Retries() + 1}
+	case r.subject == now:
+		r.failures = 0
 	}
-	return r
 }
 
 // Retries returns how often the record or timer in hand has been tried before in this task.
-func (t *Task) Retries() int { return t.retry().failures }
+func (t *Task) Retries() int {
+	if now, r := t.retry(); r.subject == now {
+		return r.failures
+	}
+	return 0
+}
 
 // Backoff returns how long to wait after Handle or Tend has returned a temporary error.
 func (t *Task) Backoff() time.Duration {

@@ -134,6 +134,9 @@ func (t *Task) fire(a *agenda, due keyed.Due, millis int64) {
 	t.Millis, t.changed = millis, true
 	t.Scope.Owner, t.Scope.Key = a.owner, due.Key
 	a.handle(due)
+	if t.timerRetry.failures > 0 && t.Scope.Err() == nil {
+		t.countTry(nil)
+	}
 	t.Scope.Owner = nil
 	t.Keep()
 }
@@ -158,7 +161,8 @@ func (t *Task) Tend(limit int, interrupt *atomic.Bool) error {
 	inherited := t.inherited
 	t.inherited = nil // a pass goes by one time for all keys
 	err := t.Scope.Expire(max(leastQuota, quotaPerRecord*t.handled), limit)
-	if t.inherited = inherited; err != nil {
+	t.inherited, t.Current, t.Scope.Key = inherited, Current{Millis: t.Millis}, nil
+	if t.countTry(err); err != nil { // the passes count as a timer without a key
 		return err
 	}
 	t.handled = 0
