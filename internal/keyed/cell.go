@@ -42,8 +42,9 @@ func (c *Cell[V]) Decode(s *Scope, payload []byte) (v V, ok bool) {
 	if payload == nil {
 		return v, false
 	}
+	s.decoding = c.Slot
 	decoded, err := c.Coder.Decode(payload)
-	if err != nil {
+	if s.decoding = nil; err != nil {
 		s.failRead(c.Slot, fmt.Errorf("decoding: %w", err))
 		return v, false
 	}

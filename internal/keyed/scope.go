@@ -56,6 +56,7 @@ type Scope struct {
 	chores    []*chore
 	migrating atomic.Pointer[[]Identity]
 	err       error
+	decoding  *Slot // whose codec is at work
 
 	used     uint64        // a bit for each of the first states that was used since Prefetch
 	keptSize int           // of the dirty entries, before the record in hand
@@ -135,6 +136,16 @@ func unreadable(err error) error {
 
 // failRead is FailState for such an entry.
 func (s *Scope) failRead(slot *Slot, err error) { s.FailState(slot, unreadable(err)) }
+
+// FailPanic is Fail for a panic. One of a codec at a stored value makes that unreadable, as an error of it does.
+func (s *Scope) FailPanic(err error) {
+	if s.decoding == nil {
+		s.Fail(err)
+		return
+	}
+	s.failRead(s.decoding, err)
+	s.decoding = nil
+}
 
 // Keep ends a record that succeeded.
 func (s *Scope) Keep() {

@@ -64,7 +64,7 @@ func (e *PanicError) Unwrap() error {
 func (t *Task) guard(run func()) {
 	defer func() {
 		if value := recover(); value != nil {
-			t.Scope.Fail(&PanicError{value, debug.Stack()})
+			t.Scope.FailPanic(&PanicError{value, debug.Stack()})
 		}
 	}()
 	run()
