@@ -16,7 +16,8 @@ type StoreConfig struct {
 	Compress bool
 
 	// Memory is the part of [Config.Memory] for Pebble's block cache and memtables, taken from the cache of state. The default is
-	// an eighth. More helps where state is much larger than memory, and the system has little to spare for its page cache.
+	// an eighth, or with InMemory a sixteenth; there it can be at most 3/16. More helps where state is much larger than memory,
+	// and the system has little to spare for its page cache.
 	Memory int64
 
 	// Compactions is how many of Pebble's compactions may run at once. The default is half the processors, up to four.
