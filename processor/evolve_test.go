@@ -2,6 +2,7 @@ package processor
 
 import (
 	"errors"
+	"iter"
 	"slices"
 	"testing"
 	"time"
@@ -35,6 +36,68 @@ func shuffling[V any](values codec.Codec[V]) *Graph {
 	g := NewGraph("app")
 	From(g, NewTopic("in", codec.String, values)).Shuffle("s", values)
 	return g
+}
+
+// stepping has one step, and makes changes after it.
+func stepping(step func(*Stream[string, int64]), changes ...func(*Graph)) *Graph {
+	g := NewGraph("app")
+	step(From(g, NewTopic("in", codec.String, codec.Int64)).RecordTime(0))
+	for _, change := range changes {
+		change(g)
+	}
+	return g
+}
+
+func TestAStepDoesNotTakeOverTheStateOfAnother(t *testing.T) {
+	table, sum := NewTopic("table", codec.String, codec.String), plainNumbers.add
+	var (
+		join     = func(s *Stream[string, int64]) { JoinTable(s, "op", table, Inner) }
+		joinAsOf = func(s *Stream[string, int64]) { JoinTableAsOf(s, "op", codec.Int64, table, Inner, 0) }
+		reduce   = func(s *Stream[string, int64]) { ReduceWindow(s, "op", tenMillis, codec.Int64, sum) }
+		process  = func(s *Stream[string, int64]) {
+			ProcessWindow(s, "op", tenMillis, codec.Int64, func(*Context[string], time.Time, time.Time, iter.Seq[int64]) (int, error) { return 0, nil })
+		}
+	)
+	for want, steps := range map[string][2]func(*Stream[string, int64]){
+		`without the state "coming"`: {join, joinAsOf}, `with the state "coming"`: {joinAsOf, join},
+		`without the state "values"`: {reduce, process}, `with the state "values"`: {process, reduce},
+	} {
+		t.Run(want, func(t *testing.T) {
+			r := newRig(t, stepping(steps[0]), rigConfig{})
+			r.settle()
+			r.must(r.deploy(stepping(steps[0])))
+			wantError(t, r.deploy(stepping(steps[1])), want, "would misread", "a new name")
+		})
+	}
+}
+
+// The release in the middle would drop or rename the state of the last one, if it got a key group from it.
+func TestAnOperatorsNameIsNotUsedAgain(t *testing.T) {
+	reducing := func(name string) func(*Stream[string, int64]) {
+		return func(s *Stream[string, int64]) { s.Reduce(name, codec.Int64, plainNumbers.add) }
+	}
+	for name, change := range map[string]func(*Graph){
+		"dropped": func(g *Graph) { g.Drop("old") },
+		"renamed": func(g *Graph) { g.RenameOperator("old", "new") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, stepping(reducing("old")), rigConfig{})
+			r.settle()
+			r.must(r.deploy(stepping(reducing("new"), change)))
+			r.idle()
+			wantError(t, r.deploy(stepping(func(s *Stream[string, int64]) {
+				reducing("new")(s)
+				Aggregate(s, "old", codec.Int64, plainNumbers.sum())
+			})), `operator "old" has been dropped or renamed`)
+		})
+	}
+	t.Run("but it outlives its states", func(t *testing.T) {
+		r := newRig(t, holding("a", codec.Int64), rigConfig{})
+		r.settle()
+		r.must(r.deploy(stepping(reducing("other"), dropping("a"))))
+		r.idle()
+		r.must(r.deploy(holding("b", codec.Int64)))
+	})
 }
 
 func TestSuccessionsOfGraphs(t *testing.T) {

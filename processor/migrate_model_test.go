@@ -149,7 +149,8 @@ func (r *rig) eachEntry(visit func(l *keyed.Listing, key layout.Key, value []byt
 	}
 	for key, value := range stored {
 		if parsed, _ := layout.ParseKey([]byte(key)); parsed.State != layout.System {
-			visit(catalog.ByID(parsed.State), parsed, value)
+			i := slices.IndexFunc(catalog.States, func(l keyed.Listing) bool { return l.ID == parsed.State })
+			visit(&catalog.States[i], parsed, value)
 		}
 	}
 }

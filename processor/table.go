@@ -17,7 +17,8 @@ import (
 func JoinTable[K, V, R any](s *Stream[K, V], name string, table Topic[K, R], kind JoinKind) *Stream[K, Pair[V, R]] {
 	op, out, changes := newTableJoin(s, name, table, kind)
 	rows := state.NewValue(op, "row", table.values)
-	changes.input.Table, changes.input.Rows = true, append(changes.input.Rows, op.source.operator.Slots[0])
+	changes.input.Table = true
+	noteRows(op, changes.input)
 	changes.Process(op, func(c *Context[K], row *R) error {
 		if row == nil {
 			rows.Clear(c)
@@ -45,6 +46,13 @@ func newTableJoin[K, V, R any](
 	rows := From(s.graph, changesOf(table))
 	rows.input.Whole = true
 	return op, NewOutput[Pair[V, R]](op), rows
+}
+
+// noteRows says that a join's first state holds the rows of a table.
+func noteRows[K any](op *Operator[K], table *input) {
+	rows := op.source.operator.Slots[0]
+	rows.Telltale = "coming" // beside which each row starts with its time
+	table.Rows = append(table.Rows, rows)
 }
 
 // changesOf returns a table's topic with nil for its tombstones.
@@ -76,7 +84,7 @@ func JoinTableAsOf[K, V, R any](
 	op, out, changes := newTableJoin(s, name, table, kind)
 	late, lateRows := lateOutput(op, values, same[V]), lateOutput(op, changesOf(table).values, same[*R])
 	rows := state.NewValue(op, "row", numberedCodec(table.values)) // with its time
-	changes.input.Rows = append(changes.input.Rows, op.source.operator.Slots[0])
+	noteRows(op, changes.input)
 	// Of entries with the same time, those of the agenda that is declared first fall due first.
 	coming := newAgenda(op, "coming", optionalCodec(table.values), task.Agenda{})
 	waiting := newAgenda(op, "waiting", values, task.Agenda{})

@@ -53,7 +53,7 @@ func openWindows[K, V, Acc any](
 	add := wr.open()
 	for _, slot := range n.Slots {
 		if slot.Name == "windows" {
-			slot.Windows = w.shape()
+			slot.Windows, slot.Telltale = w.shape(), "values" // beside which the windows hold only counts
 		}
 	}
 	return add

@@ -28,6 +28,8 @@ type Listing struct {
 	// A state that is Dropped keeps its id and its name from being used again. Once Erased, it has no entry left.
 	Dropped bool `json:"dropped,omitempty"`
 	Erased  bool `json:"erased,omitempty"`
+	// Retired says that its whole operator was dropped.
+	Retired bool `json:"retired,omitempty"`
 }
 
 // An Older is a codec that a state has been migrated from.
@@ -89,11 +91,6 @@ func ParseCatalog(value []byte) (Catalog, error) {
 func (c Catalog) Encode() []byte {
 	payload, _ := json.Marshal(c) //nolint:errchkjson // it has only strings, integers and booleans
 	return append([]byte{layout.Plain}, payload...)
-}
-
-// ByID returns the state with an id, or nil.
-func (c Catalog) ByID(id layout.StateID) *Listing {
-	return c.first(func(l *Listing) bool { return l.ID == id })
 }
 
 func (c Catalog) find(state Identity) *Listing {

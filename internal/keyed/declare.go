@@ -66,6 +66,7 @@ type Slot struct {
 	TTL         TTL
 	Migration   string // how to change its shape, if not as for a user's state
 	Windows     string // the shape of those that it holds, with which its codec's name ends
+	Telltale    string // of two steps that store this state with different meanings, a state that only one of them has
 	HasElements bool   // its values are the elements of collections
 	Queryable   bool
 	View        any           // of a queryable state: the View that reads it without its types

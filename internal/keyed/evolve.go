@@ -25,8 +25,11 @@ func (r *Registry) evolve(stored Catalog) (Catalog, error) {
 	var problems []error
 	for _, slot := range r.slots {
 		listing, err := stored.listingOf(slot)
+		if err == nil {
+			err = r.checkStep(stored, slot, listing != nil)
+		}
 		if listing == nil && err == nil {
-			err = r.checkNew(stored, slot)
+			err = cmp.Or(r.checkGivenUp(stored, slot.Operator), r.checkNew(stored, slot))
 		}
 		problems = append(problems, err)
 	}
@@ -35,10 +38,12 @@ func (r *Registry) evolve(stored Catalog) (Catalog, error) {
 	}
 	c := Catalog{slices.Clone(stored.States)}
 	for i := range c.States {
-		if l := &c.States[i]; !l.Dropped {
+		l := &c.States[i]
+		if !l.Dropped {
 			l.rename(r.now(l.Identity()))
 			l.Dropped = r.isDropped(l.Identity())
 		}
+		l.Retired = l.Retired || r.isDropped(Identity{Operator: l.Operator})
 	}
 	for _, slot := range r.slots {
 		l := c.find(slot.Identity())
@@ -162,27 +167,4 @@ func (f FieldTypes) readBy(declared coding.Fields, slot *Slot) error {
 		return err
 	}
 	return nil
-}
-
-// checkNew refuses a new state that could read a stored one which is no longer declared: it looks like a renaming that
-// would start from nothing by mistake.
-func (r *Registry) checkNew(c Catalog, slot *Slot) error {
-	old := c.first(func(l *Listing) bool {
-		now := r.now(l.Identity())
-		_, readable := slot.fieldsOf(l.Value)
-		return readable && l.Kind == slot.Kind && l.Key == slot.Key && l.MapKey == slot.MapKey &&
-			!l.Dropped && !r.isDropped(now) && !r.declares(now)
-	})
-	if old == nil {
-		return nil
-	}
-	was, name := r.now(old.Identity()), strings.TrimSuffix(slot.Name, DueSuffix)
-	was.Name = strings.TrimSuffix(was.Name, DueSuffix)
-	cure := fmt.Sprintf("Graph.RenameState(%q, %q, %q)", slot.Operator, was.Name, name)
-	if was.Operator != slot.Operator {
-		cure = fmt.Sprintf("Graph.RenameOperator(%q, %q)", was.Operator, slot.Operator)
-	}
-	return fmt.Errorf("%v is new, while the stored %v, which has the same shape, is no longer declared; if it was renamed, "+
-		"give it its old name back or call %s; to delete the old one and start empty, call Graph.Drop(%q, %q)",
-		slot, old, cure, was.Operator, was.Name)
 }

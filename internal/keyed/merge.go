@@ -70,7 +70,7 @@ func (c *Catalog) absorb(other Listing) error {
 			return err
 		}
 	}
-	if l.Dropped {
+	if l.Retired = l.Retired || other.Retired; l.Dropped {
 		l.finishErasing()
 	}
 	return nil

@@ -46,8 +46,8 @@ func (s *Scope) advance(p *pass, quota, sizeLimit int, visit func(key, value []b
 	}
 }
 
-// ExpiryDue returns the time by the wall clock at which Expire will have work, as far as it is known now.
-func (s *Scope) ExpiryDue() int64 {
+// UpkeepDue returns the time by the wall clock at which Upkeep will have work, as far as it is known now.
+func (s *Scope) UpkeepDue() int64 {
 	if len(s.chores) > 0 {
 		return math.MinInt64
 	}
@@ -58,9 +58,9 @@ func (s *Scope) ExpiryDue() int64 {
 	return due
 }
 
-// Expire takes each pass that is due about quota entries further, or as many as change size bytes. It removes what has
+// Upkeep takes each pass that is due about quota entries further, or as many as change size bytes. It removes what has
 // expired or been dropped, and converts what awaits migration. The entry that it fails on stays as it was.
-func (s *Scope) Expire(quota, size int) error {
+func (s *Scope) Upkeep(quota, size int) error {
 	size += s.cache.DirtySize()
 	for _, e := range s.expiries {
 		if s.err == nil && s.expiryDue(e) <= s.Clock.WallTime() {

@@ -141,7 +141,8 @@ func (t *Task) fire(a *agenda, due keyed.Due, millis int64) {
 	t.Keep()
 }
 
-// Tend does what falls due without a record: it fires timers, and removes expired entries. It stops early as Handle does.
+// Tend does what falls due without a record: it fires timers, and expires, migrates and erases entries. It stops early as
+// Handle does.
 func (t *Task) Tend(limit int, interrupt *atomic.Bool) error {
 	pause := pause{limit, interrupt}
 	t.refresh()
@@ -160,7 +161,7 @@ func (t *Task) Tend(limit int, interrupt *atomic.Bool) error {
 	const leastQuota, quotaPerRecord = 2048, 4
 	inherited := t.inherited
 	t.inherited = nil // a pass goes by one time for all keys
-	err := t.Scope.Expire(max(leastQuota, quotaPerRecord*t.handled), limit)
+	err := t.Scope.Upkeep(max(leastQuota, quotaPerRecord*t.handled), limit)
 	t.inherited, t.Current, t.Scope.Key = inherited, Current{Millis: t.Millis}, nil
 	if t.countTry(err); err != nil { // the passes count as a timer without a key
 		return err
@@ -191,7 +192,7 @@ func (t *Task) fireByWallClock(p pause) {
 
 // Alarm returns the time by the wall clock at which Tend or Probes will next have something to do, or Never.
 func (t *Task) Alarm() int64 {
-	alarm := t.Scope.ExpiryDue()
+	alarm := t.Scope.UpkeepDue()
 	if !t.changed {
 		alarm = min(alarm, t.declarationDue())
 	}
