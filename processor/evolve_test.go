@@ -128,7 +128,10 @@ func TestSuccessionsOfGraphs(t *testing.T) {
 			graphs: []*Graph{holding("s", codec.JSON[wide]()), holding("s", codec.JSON[other]()), holding("s", codec.JSON[textual]())},
 			want:   []string{"value.n as int64", "as string", "codec.Version"},
 		},
-		"elements change": {graphs: []*Graph{holding("s", codec.JSON[[]string]()), holding("s", codec.JSON[[]int]())}, want: []string{"value[] as string"}},
+		"elements change":          {graphs: []*Graph{holding("s", codec.JSON[[]string]()), holding("s", codec.JSON[[]int]())}, want: []string{"value[] as string"}},
+		"an array grows":           {graphs: []*Graph{holding("s", codec.JSON[[2]int]()), holding("s", codec.JSON[[10]int]()), holding("s", codec.JSON[[]int]())}},
+		"an array shrinks":         {graphs: []*Graph{holding("s", codec.JSON[[3]int]()), holding("s", codec.JSON[[2]int]())}, want: []string{"as array of 3"}},
+		"a slice becomes an array": {graphs: []*Graph{holding("s", codec.JSON[[]int]()), holding("s", codec.JSON[[2]int]())}, want: []string{"as array of 2"}},
 		"the old codec is misdeclared": {
 			graphs: []*Graph{holding("s", codec.JSON[wide]()), holding("s", codec.Migrate(codec.JSON[textual](), codec.String,
 				func(t textual) (string, error) { return t.N, nil }))},

@@ -175,6 +175,20 @@ func TestDeadValuesNeedNotConvert(t *testing.T) {
 	}
 }
 
+func TestTheSweepKeepsWritesThatAreNotYetStored(t *testing.T) {
+	r := newRig(t, memoGraph(plainNumbers), rigConfig{})
+	r.send("in", "sealed=1", "open=1", "cleared=1")
+	r.settle()
+	r.must(r.deploy(memoGraph(migrated(plainNumbers, euros))))
+	r.must(r.feed("in", records("sealed=2")...))
+	r.seal()
+	r.must(r.feed("in", records("open=3", "cleared=clear")...))
+	for r.tendOnce() {
+	}
+	r.send("in", "sealed=show", "open=show", "cleared=show")
+	r.expect("out:sealed=2", "out:open=3")
+}
+
 func TestMigrationKeepsTheTimeOfLastUse(t *testing.T) {
 	clock, ttl := newFakeClock(), state.TTL(time.Hour)
 	r := newRig(t, memoGraph(plainNumbers, ttl), rigConfig{now: clock.now})

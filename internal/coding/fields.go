@@ -3,6 +3,7 @@ package coding
 import (
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -36,7 +37,21 @@ const custom = "custom"
 
 // Reads reports whether a field of the declared type reads what one of the stored type wrote.
 func Reads(declared, stored string) bool {
+	if length, fixed := arrayLength(stored); fixed {
+		if room, _ := arrayLength(declared); declared == "array" || room > length {
+			return true
+		}
+	}
 	return declared == stored || declared == custom || stored == custom || slices.Contains(readers[stored], declared)
+}
+
+// arrayOf and a length make the type of a Go array, which decoding cuts longer values down to.
+const arrayOf = "array of "
+
+func arrayLength(kind string) (length int, fixed bool) {
+	digits, fixed := strings.CutPrefix(kind, arrayOf)
+	length, err := strconv.Atoi(digits)
+	return length, fixed && err == nil
 }
 
 // maxFields is about how many places the catalog holds of one type. Of a larger one, it has the places nearest the top.
@@ -50,6 +65,8 @@ func JSONFields(t reflect.Type) Fields {
 		path := strings.ToLower(p.path) // as decoding matches names
 		if _, taken := fields[path]; taken {
 			p.kind = custom
+		} else if p.kind == "array" && p.t.Kind() == reflect.Array {
+			p.kind = arrayOf + strconv.Itoa(p.t.Len())
 		}
 		fields[path] = p.kind
 	}
