@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/caddis-go/caddis/changelog"
+	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/processor"
 	"github.com/caddis-go/caddis/processor/savepoint"
 	"github.com/caddis-go/caddis/state/codec"
@@ -152,4 +154,26 @@ func TestThePlanWarnsOfAnInputThatHasOutgrownTheSavepoint(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+}
+
+// The group's offsets had expired, and a restore was interrupted after its first stamp.
+func TestASecondAttemptStillDeletesALaterShuffle(t *testing.T) {
+	m := started(t)
+	dir, later, settings := m.save(), changelog.ShuffleName("shop", "later"), map[string]*string{}
+	for name, value := range changelog.ShuffleSettings() {
+		settings[name] = &value
+	}
+	_, err := m.admin().CreateTopic(t.Context(), 1, 1, settings, later)
+	succeed(t, err)
+	succeed(t, m.client.ProduceSync(t.Context(), &kgo.Record{Topic: later, Value: []byte("sent after the savepoint")}).FirstErr())
+	var stamped kadm.Offsets
+	for _, topic := range []string{"in", changelog.Name("shop")} {
+		stamped.Add(kadm.Offset{Topic: topic, At: 1, LeaderEpoch: -1, Metadata: offsets.Stamp{Changelog: [16]byte{1}}.String()})
+	}
+	succeed(t, m.admin().CommitAllOffsets(t.Context(), "shop", stamped))
+
+	succeed(t, m.restore(dir, savepoint.RestoreOptions{}))
+	topics, err := m.admin().ListTopics(t.Context())
+	succeed(t, err)
+	agree(t, topics.Has(later), false)
 }

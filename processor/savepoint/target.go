@@ -46,7 +46,7 @@ func (r *restorer) survey(ctx context.Context) (*target, error) {
 	t.cluster, t.brokers = m.Cluster, m.Brokers
 	evidence := changelog.Evidence{App: r.app.Name, Apps: changelog.AppsOf(slices.Collect(maps.Keys(m.Topics)))}
 	for _, mirror := range mirrors {
-		if mirror.Stamp != (offsets.Stamp{}) {
+		if mirror.Stamp.Epoch > retiredEpoch { // the stamps of an interrupted restore do not say what the app has read
 			evidence.Read = append(evidence.Read, mirror.Topic)
 		}
 	}
