@@ -49,7 +49,7 @@ func Example_migration() {
 	g = processor.NewGraph("shop")
 	op = processor.NewOperator(g, "checkout", codec.String)
 	priced := codec.Migrate(baskets, codec.Version(2, codec.JSON[PricedBasket]()), func(b Basket) (PricedBasket, error) {
-		return PricedBasket{Price: Price{b.Cents, b.Currency}}, nil
+		return PricedBasket{Price: Price(b)}, nil
 	})
 	latest := state.NewValue(op, "basket", priced)
 	processor.From(g, purchases).Process(op, func(*processor.Context[string], int64) error { return nil })

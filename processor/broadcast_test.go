@@ -45,7 +45,7 @@ func TestBroadcastRows(t *testing.T) {
 	r := newRig(t, ruling(compileRule), rigConfig{})
 	r.send("in", "k=*")
 	rules := records("b=old", "a=x", "c=y", "b=new", "empty=", "=nameless")
-	r.must(r.broadcast(0, append(rules, tombstoneFor("c"), tombstoneFor("never"), &kgo.Record{Value: []byte("keyless")})...))
+	r.must(r.broadcast(append(rules, tombstoneFor("c"), tombstoneFor("never"), &kgo.Record{Value: []byte("keyless")})...))
 	for _, rule := range rules { // a fetch buffer is used again
 		clear(rule.Key)
 		clear(rule.Value)
@@ -56,11 +56,11 @@ func TestBroadcastRows(t *testing.T) {
 
 func TestBadBroadcastRecordIsMendedByALaterOne(t *testing.T) {
 	r := newRig(t, ruling(compileRule), rigConfig{})
-	r.must(r.broadcast(0, records("a=good")...))
-	wantError(t, r.broadcast(0, records("c=x", "a=!", "b=?")...), `key "a" at partition 0, offset 2`, `key "b"`, "panic")
+	r.must(r.broadcast(records("a=good")...))
+	wantError(t, r.broadcast(records("c=x", "a=!", "b=?")...), `key "a" at partition 0, offset 2`, `key "b"`, "panic")
 	r.send("in", "k=*") // the last snapshot has not changed
-	wantError(t, r.broadcast(0, tombstoneFor("a")), `key "b"`)
-	r.must(r.broadcast(0, records("b=mended")...))
+	wantError(t, r.broadcast(tombstoneFor("a")), `key "b"`)
+	r.must(r.broadcast(records("b=mended")...))
 	r.send("in", "k=*")
 	r.expect("out:k=1 a:GOOD", "out:k=2 b:MENDED c:X")
 }
@@ -73,8 +73,8 @@ func TestBroadcastKeysAreMadeCanonical(t *testing.T) {
 		return fmt.Sprint(rule, " of ", rules.Len(c)), nil
 	}).To(textTopic("out"))
 	r := newRig(t, g, rigConfig{})
-	wantError(t, r.broadcast(0, records("[1,2]=1", "[1, 2]=bad", "bad=1")...), "decoding the value", "decoding the key")
-	r.must(r.broadcast(0, append(records("[ 1,2 ]=3"), tombstoneFor("bad"))...))
+	wantError(t, r.broadcast(records("[1,2]=1", "[1, 2]=bad", "bad=1")...), "decoding the value", "decoding the key")
+	r.must(r.broadcast(append(records("[ 1,2 ]=3"), tombstoneFor("bad"))...))
 	r.send("in", "k=")
 	r.expect("out:k=3 of 1")
 }
@@ -89,7 +89,7 @@ func TestOpenHookSeesBroadcastState(t *testing.T) {
 		return ok, nil
 	}})
 	r := newRig(t, g, rigConfig{})
-	r.must(r.broadcast(0, records("a=x")...))
+	r.must(r.broadcast(records("a=x")...))
 	if r.rollBack(); seen != "x" {
 		t.Errorf("the hook saw %q", seen)
 	}

@@ -164,8 +164,14 @@ func TestSuccessionsOfGraphs(t *testing.T) {
 			graphs: []*Graph{holding("a", codec.Int64), holding("b", toText, renaming("aa", "b"))}, want: []string{`Graph.RenameState("op", "a", "b")`},
 		},
 		"onto a stored name": {
-			graphs: []*Graph{holding("a", codec.Int64), holding("b", codec.String), holding("b", codec.Int64, renaming("a", "b"))},
-			want:   []string{"both stored"},
+			graphs: []*Graph{declaring(codec.String, func(op *Operator[string]) {
+				state.NewValue(op, "a", codec.Int64)
+				state.NewValue(op, "b", codec.String)
+			}), holding("b", codec.Int64, renaming("a", "b"))},
+			want: []string{"both stored"},
+		},
+		"a new name and a new type": {
+			graphs: []*Graph{holding("a", codec.Int64), holding("b", codec.String)}, want: []string{"of int64", "of string", `Graph.Drop("op", "a")`},
 		},
 		"keys":     {graphs: []*Graph{keyedBy(codec.Int64), keyedBy(toText)}, want: []string{"keyed by int64", "keyed by string", "savepoint"}},
 		"map keys": {graphs: []*Graph{mapBy(codec.Int64), mapBy(toText)}, want: []string{"not a map's keys"}},

@@ -83,8 +83,8 @@ func TestAStreamJoinsItself(t *testing.T) {
 }
 
 // deleteRow writes a tombstone.
-func (s *sim) deleteRow(topic, key string, millis int64) {
-	s.write(topic, s.home(topic, key), &kgo.Record{Key: []byte(key), Timestamp: time.UnixMilli(millis)})
+func (s *sim) deleteRow(key string, millis int64) {
+	s.write("table", s.home("table", key), &kgo.Record{Key: []byte(key), Timestamp: time.UnixMilli(millis)})
 }
 
 func TestJoinTableAsOfMatchesTheModel(t *testing.T) {
@@ -101,13 +101,13 @@ func TestJoinTableAsOfMatchesTheModel(t *testing.T) {
 		for i := range int64(60) {
 			row := event{anyOf(tr, "a", "a", "b", "", "c"), 200 + 8*i - tr.Int64N(tableDisorder+1), anyOf(tr, "", "x", "y", "z")}
 			if rows = append(rows, row); row.id == "" {
-				tr.deleteRow("table", row.key, row.millis)
+				tr.deleteRow(row.key, row.millis)
 			} else {
 				tr.send("table", row.String())
 			}
 		}
 		for _, key := range []string{"a", "b", "", "c"} {
-			tr.deleteRow("table", key, 100_000)
+			tr.deleteRow(key, 100_000)
 		}
 		// The table's partitions follow the stream's when they are idle.
 		tr.finish()
@@ -141,7 +141,7 @@ func TestJoinTableMatchesTheModel(t *testing.T) {
 		for round := range int64(3) {
 			for _, key := range slices.Repeat([]string{"a", "b", "", "c"}, 2) {
 				if rows[key] = anyOf(tr, "", "x", "y"); rows[key] == "" {
-					tr.deleteRow("table", key, 1)
+					tr.deleteRow(key, 1)
 				} else {
 					tr.send("table", event{key, 1, rows[key]}.String())
 				}

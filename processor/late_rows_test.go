@@ -16,7 +16,7 @@ func TestALateRowIsReportedAndRevivesNoDeletedKey(t *testing.T) {
 	pairEvents(JoinTableAsOf(readEvents(g, "in", 0), "join", codec.String, textTopic("table"), LeftOuter, 0).Stream).To(textTopic("pairs"))
 	s := newSim(t, g, simConfig{})
 	s.send("table", "gone/10/first", "kept/10/first", "newer/35/first")
-	s.deleteRow("table", "gone", 40)
+	s.deleteRow("gone", 40)
 	s.send("table", "other/100/")
 	s.send("in", "other/90/", "other/100/")
 	s.run(time.Second)

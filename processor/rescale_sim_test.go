@@ -13,6 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/internal/layout"
 	"github.com/caddis-go/caddis/internal/store"
@@ -149,7 +150,7 @@ func (s *sim) rescaled(g *Graph, options rescale.Options, meanwhile func()) (*si
 	next := newSim(s.t, g, config)
 	next.now, next.late = s.now, s.late
 	for _, topic := range slices.AppendSeq(slices.Clone(s.host.Program.Outputs), maps.Keys(s.partitions)) {
-		if !strings.HasPrefix(topic, task.ShuffleTopic(options.App, "")) {
+		if !strings.HasPrefix(topic, changelog.ShuffleName(options.App, "")) {
 			*next.topics.Topic(topic) = *s.topics.Topic(topic)
 		}
 	}

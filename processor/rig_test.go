@@ -72,9 +72,9 @@ func (r *rig) keepOutputs(epoch *task.Epoch) {
 }
 
 // broadcast adds records to the broadcast topic with an index, and publishes its table if that is sound.
-func (r *rig) broadcast(index int, records ...*kgo.Record) error {
+func (r *rig) broadcast(records ...*kgo.Record) error {
 	for _, record := range records {
-		record.Topic = r.host.Program.Broadcasts[index].Topic
+		record.Topic = r.host.Program.Broadcasts[0].Topic
 		r.topics.Write(record)
 	}
 	return r.broadcasts.Update()

@@ -3,6 +3,7 @@ package processor
 import (
 	"fmt"
 
+	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/coding"
 	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/internal/layout"
@@ -44,7 +45,7 @@ func (s *Stream[K, V]) Shuffle(name string, values codec.Codec[V]) *Stream[K, V]
 	return same.Shuffle(name, s.keyCodec, values)
 }
 
-func (g *Graph) shuffleTopic(name string) string { return task.ShuffleTopic(g.name, name) }
+func (g *Graph) shuffleTopic(name string) string { return changelog.ShuffleName(g.name, name) }
 
 // Shuffle sends each record to the key group of its key, through a topic that Caddis creates and trims. The name is that
 // topic's identity. Records keep their event time and, if they come from the same partition, their order.

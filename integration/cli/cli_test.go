@@ -37,9 +37,9 @@ func TestCommand(t *testing.T) {
 
 func concat(a, b string) string { return a + b }
 
-func (s *site) send(key string, values ...string) (last *kgo.Record) {
+func (s *site) send(values ...string) (last *kgo.Record) {
 	for _, v := range values {
-		last = kgo.KeyStringRecord(key, v)
+		last = kgo.KeyStringRecord("k", v)
 		s.kafka.Produce(s, s.in, last)
 	}
 	return last
@@ -67,22 +67,22 @@ func repairsAnApp(s *site) {
 			return v, nil
 		}).Reduce("op", codec.String, concat)
 	}
-	s.send("k", "a", "bad", "bad", "b")
+	s.send("a", "bad", "bad", "b")
 	s.obey(s.run(graph, never))
 	s.obey(s.run(graph, never))
-	s.must(s.run(graph, s.has("k", "ab")))
+	s.must(s.run(graph, s.has("ab")))
 
-	kept := s.send("k", "lost", "lost", "c")
+	kept := s.send("lost", "lost", "c")
 	deleted, err := s.kafka.Admin.DeleteRecords(s.Context(), kadm.Offsets{s.in: {kept.Partition: {Topic: s.in, Partition: kept.Partition, At: kept.Offset}}})
 	s.must(errors.Join(err, deleted.Error()))
 	s.obey(s.run(graph, never))
-	s.must(s.run(graph, s.has("k", "abc")))
+	s.must(s.run(graph, s.has("abc")))
 
 	s.kafka.DeleteTopic(s, s.in)
 	s.kafka.CreateTopic(s, s.in, 2)
-	s.send("k", "d")
+	s.send("d")
 	s.obey(s.run(graph, never))
-	s.must(s.run(graph, s.has("k", "abcd")))
+	s.must(s.run(graph, s.has("abcd")))
 }
 
 func resetsSavesAndDeletes(s *site) {
@@ -93,9 +93,9 @@ func resetsSavesAndDeletes(s *site) {
 		}
 	}
 	dir := filepath.Join(s.TempDir(), "saved")
-	s.send("k", "a", "b")
+	s.send("a", "b")
 	s.must(s.run(joinedBy("+"), func() error {
-		if err := s.has("k", "a+b")(); err != nil {
+		if err := s.has("a+b")(); err != nil {
 			return err
 		}
 		s.caddis(3, "reset", "--yes")
@@ -103,18 +103,18 @@ func resetsSavesAndDeletes(s *site) {
 		return nil
 	}))
 	s.caddis(0, "reset", "--yes")
-	s.must(s.run(joinedBy("-"), s.has("k", "a-b")))
+	s.must(s.run(joinedBy("-"), s.has("a-b")))
 
 	s.kafka.DeleteTopic(s, s.app+"-changelog")
 	if err := s.run(joinedBy("*"), never); !strings.Contains(err.Error(), "caddis reset") {
 		s.Errorf("the error for a lost changelog names no caddis reset: %v", err)
 	}
 	s.caddis(0, "reset", "--yes")
-	s.must(s.run(joinedBy("*"), s.has("k", "a*b")))
+	s.must(s.run(joinedBy("*"), s.has("a*b")))
 
 	s.caddis(0, "savepoint", "restore", "--yes", dir)
-	s.send("k", "c")
-	s.must(s.run(joinedBy("*"), s.has("k", "a+b*c")))
+	s.send("c")
+	s.must(s.run(joinedBy("*"), s.has("a+b*c")))
 
 	plan := s.caddis(0, "delete", "--yes", "--json")
 	for _, topic := range []string{"-changelog", "-shuffle-x", "-late"} {

@@ -114,10 +114,10 @@ func (s *site) caughtUp() error {
 	return nil
 }
 
-// has returns a check that a key's only entry has a value.
-func (s *site) has(key, value string) func() error {
+// has returns a check that the only entry of the key "k" has a value.
+func (s *site) has(value string) func() error {
 	return func() error {
-		output, _ := s.command("state", "get", "--app", s.app, "op", key).CombinedOutput()
+		output, _ := s.command("state", "get", "--app", s.app, "op", "k").CombinedOutput()
 		if !strings.HasSuffix(string(output), "\t"+value+"\n") {
 			return fmt.Errorf("got %q, want the value %q", output, value)
 		}

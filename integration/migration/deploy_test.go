@@ -99,7 +99,7 @@ func TestRollingDeploy(t *testing.T) {
 
 	compacted := map[string][]byte{}
 	for _, r := range j.cluster.Read(t, changelog.Name(j.name)) {
-		compacted[fmt.Sprint(r.Partition, r.Key)] = r.Value
+		compacted[fmt.Sprintf("%d %x", r.Partition, r.Key)] = r.Value
 	}
 	for key, value := range compacted {
 		if bytes.Contains(value, []byte(junk)) {

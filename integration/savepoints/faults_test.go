@@ -33,7 +33,7 @@ func TestRestoreInterruptedAfterEachStep(t *testing.T) {
 	a, dir := j.saved()
 	p := a.behindProxy()
 	for _, step := range []kmsg.Key{kmsg.DeleteTopics, kmsg.CreateTopics, kmsg.Produce, kmsg.OffsetCommit} {
-		_, err := j.kafka.Admin.DeleteGroup(t.Context(), a.App.Name)
+		_, err := j.kafka.Admin.DeleteGroup(t.Context(), a.Name)
 		j.must(err)
 		ctx, cancel := context.WithCancel(t.Context())
 		rule := proxy.Rule{Do: proxy.LoseReply, Times: 1, After: func(kmsg.Request, kmsg.Response) { cancel() }}
@@ -112,7 +112,7 @@ func TestInterruptedCreate(t *testing.T) {
 func TestCreateLeavesOutAnAbortedTransaction(t *testing.T) {
 	j := newJob(t, false)
 	a, _ := j.saved()
-	zombie := j.kafka.Client(t, kgo.TransactionalID(a.App.Name+"-zombie"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	zombie := j.kafka.Client(t, kgo.TransactionalID(a.Name+"-zombie"), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	j.must(zombie.BeginTransaction())
 	j.must(zombie.ProduceSync(t.Context(), &kgo.Record{Topic: a.changelog(), Key: []byte("\x02zombie"), Value: []byte("\x01")}).FirstErr())
 	aborted := make(chan error, 1)

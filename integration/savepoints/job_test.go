@@ -171,7 +171,7 @@ func (j *job) app() *app {
 	return &app{j, target, j.kafka.Topic(j.T, "out", 1), j.TempDir()}
 }
 
-func (a *app) changelog() string { return a.App.Name + "-changelog" }
+func (a *app) changelog() string { return a.Name + "-changelog" }
 
 func (a *app) save() string {
 	a.Helper()
@@ -196,7 +196,7 @@ type instance struct {
 func (a *app) start() *instance {
 	a.Helper()
 	var log logs.Buffer
-	running, err := processor.New(a.graph(a.App.Name, a.out), processor.Config{
+	running, err := processor.New(a.graph(a.Name, a.out), processor.Config{
 		Brokers: a.Brokers, StateDir: a.stateDir, Memory: 64 << 20, Logger: slog.New(slog.NewTextHandler(&log, nil)), DrainTimeout: time.Millisecond,
 	})
 	a.must(err)

@@ -28,7 +28,7 @@ func (j *job) saved() (a *app, dir string) {
 
 func (a *app) offsets() kadm.OffsetResponses {
 	a.Helper()
-	committed, err := a.kafka.Admin.FetchOffsets(a.Context(), a.App.Name)
+	committed, err := a.kafka.Admin.FetchOffsets(a.Context(), a.Name)
 	a.must(err)
 	return committed
 }
@@ -59,7 +59,7 @@ func TestBackToASavepoint(t *testing.T) {
 	}
 
 	// A later graph had a shuffle of its own, and a user's topic and another app have names that begin alike.
-	later, neighbour := a.App.Name+"-shuffle-later", a.App.Name+"-shuffle-x"
+	later, neighbour := a.Name+"-shuffle-later", a.Name+"-shuffle-x"
 	settings := []string{"retention.ms=-1", "retention.bytes=-1", "segment.bytes=67108864"}
 	for _, topic := range []string{later, later + "-notes", neighbour + "-changelog", neighbour + "-shuffle-y"} {
 		j.kafka.CreateTopic(t, topic, keyGroups, settings...)
@@ -67,7 +67,7 @@ func TestBackToASavepoint(t *testing.T) {
 	}
 	var read kadm.Offsets
 	read.Add(kadm.Offset{Topic: later, LeaderEpoch: -1, Metadata: a.offsets()[a.changelog()][0].Metadata})
-	cluster.Eventually(t, func() error { return j.kafka.Admin.CommitAllOffsets(t.Context(), a.App.Name, read) })
+	cluster.Eventually(t, func() error { return j.kafka.Admin.CommitAllOffsets(t.Context(), a.Name, read) })
 	j.must(a.restore(dir, savepoint.RestoreOptions{Replace: true}))
 	topics, err := j.kafka.Admin.ListTopics(t.Context())
 	j.must(err)
@@ -165,7 +165,7 @@ func TestOtherInput(t *testing.T) {
 			a.kafka.Produce(a.T, a.in, saved[50:]...)
 			ends, err := a.kafka.Admin.ListEndOffsets(a.Context(), a.in)
 			a.must(err)
-			cluster.Eventually(a.T, func() error { return a.kafka.Admin.CommitAllOffsets(a.Context(), a.App.Name, ends.Offsets()) })
+			cluster.Eventually(a.T, func() error { return a.kafka.Admin.CommitAllOffsets(a.Context(), a.Name, ends.Offsets()) })
 		},
 	} {
 		t.Run(string(choice), func(t *testing.T) {

@@ -147,22 +147,22 @@ func (l *Listing) held() []Older {
 	return slices.DeleteFunc(l.codecs(), func(c Older) bool { return !c.Pending })
 }
 
-// note adds to what the listing knows of a codec, and returns the codec's version.
-func (l *Listing) note(c Older) (version byte, err error) {
+// note adds to what the listing knows of a codec.
+func (l *Listing) note(c Older) (err error) {
 	if c.Value == l.Value {
 		l.Fields = l.Fields.with(c.Fields)
-		return l.Version, nil
+		return nil
 	}
 	l.Older = slices.Clone(l.Older)
 	if i := l.olderNamed(c.Value); i >= 0 {
 		known := &l.Older[i]
 		known.Fields, known.Pending = known.Fields.with(c.Fields), known.Pending || c.Pending
-		return known.Version, nil
+		return nil
 	}
 	if c.Version, err = l.freeVersion(); err == nil {
 		l.Older = append(l.Older, c)
 	}
-	return c.Version, err
+	return err
 }
 
 func (l *Listing) olderNamed(name string) int {
@@ -190,7 +190,7 @@ func (l *Listing) writeWith(name string) error {
 	if name == l.Value {
 		return nil
 	}
-	if _, err := l.note(Older{Value: name}); err != nil {
+	if err := l.note(Older{Value: name}); err != nil {
 		return err
 	}
 	i := l.olderNamed(name)

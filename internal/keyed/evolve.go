@@ -29,7 +29,7 @@ func (r *Registry) evolve(stored Catalog) (Catalog, error) {
 			err = r.checkStep(stored, slot, listing != nil)
 		}
 		if listing == nil && err == nil {
-			err = cmp.Or(r.checkGivenUp(stored, slot.Operator), r.checkNew(stored, slot))
+			err = cmp.Or(r.checkGivenUp(stored, slot.Operator), r.checkNew(stored, slot), r.checkReplaced(stored, slot))
 		}
 		problems = append(problems, err)
 	}
@@ -65,7 +65,7 @@ func (l *Listing) adopt(slot *Slot) error {
 	l.Layouts = Layouts{cmp.Or(slot.KeyLayout, l.KeyLayout), cmp.Or(slot.MapKeyLayout, l.MapKeyLayout)}
 	l.Fields = l.Fields.with(typesOf(slot.Fields))
 	for _, older := range slot.older {
-		if _, err := l.note(Older{Value: older.name}); err != nil {
+		if err := l.note(Older{Value: older.name}); err != nil {
 			return err
 		}
 	}

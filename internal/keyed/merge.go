@@ -66,7 +66,7 @@ func (c *Catalog) absorb(other Listing) error {
 	l.Former = appendNew(l.Former, append(slices.Clip(other.Former), other.Identity())...)
 	l.rename(l.Identity())
 	for _, codec := range other.codecs() {
-		if _, err := l.note(codec); err != nil {
+		if err := l.note(codec); err != nil {
 			return err
 		}
 	}
@@ -101,14 +101,15 @@ func (t Translation) Value(dst []byte, key layout.Key, value []byte) ([]byte, er
 	if _, err := layout.Payload(value); err != nil {
 		return dst, err
 	}
-	state, translated := t[key.State], append(dst, value...)
+	state, start := t[key.State], len(dst)
+	dst = append(dst, value...)
 	if key.IsElement != state.merged.ValuesAreElements() { // a header
-		return translated, nil
+		return dst, nil
 	}
 	version, listed := state.versions[layout.Version(value)]
 	if !listed {
-		return dst, fmt.Errorf("a value of %v has version %d, which its key group's catalog lacks", state.merged, layout.Version(value))
+		return dst[:start], fmt.Errorf("a value of %v has version %d, which its key group's catalog lacks", state.merged, layout.Version(value))
 	}
-	layout.SetVersion(translated[len(dst):], version)
-	return translated, nil
+	layout.SetVersion(dst[start:], version)
+	return dst, nil
 }

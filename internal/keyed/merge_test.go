@@ -38,11 +38,12 @@ func TestCatalogsMergeInTheMiddleOfADeploy(t *testing.T) {
 		}
 		return c
 	}
-	junk, _ := release("junk", "other")
+	junk := new(Registry)
+	(&Owner{Name: "gone", Registry: junk}).Declare("junk", Shape{Kind: "map", Value: "other"})
 	old, _ := release("old", "one")
 	current, slot := release("new", "two", "one")
 	current.RenameState("op", "old", "new")
-	current.Drop("op", "junk")
+	current.Drop("gone", "junk")
 	catalogs := []Catalog{run(old, run(junk, Catalog{})), run(current, run(junk, run(old, Catalog{}))), run(current, Catalog{})}
 
 	merged, translations, err := MergeCatalogs(catalogs)

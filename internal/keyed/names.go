@@ -49,10 +49,8 @@ func (r *Registry) checkGivenUp(c Catalog, operator string) error {
 // would start from nothing by mistake.
 func (r *Registry) checkNew(c Catalog, slot *Slot) error {
 	old := c.first(func(l *Listing) bool {
-		now := r.now(l.Identity())
 		_, readable := slot.fieldsOf(l.Value)
-		return readable && l.Kind == slot.Kind && l.Key == slot.Key && l.MapKey == slot.MapKey &&
-			!l.Dropped && !r.isDropped(now) && !r.declares(now)
+		return readable && l.Kind == slot.Kind && l.Key == slot.Key && l.MapKey == slot.MapKey && r.overlooks(l)
 	})
 	if old == nil {
 		return nil
@@ -66,4 +64,21 @@ func (r *Registry) checkNew(c Catalog, slot *Slot) error {
 	return fmt.Errorf("%v is new, while the stored %v, which has the same shape, is no longer declared; if it was renamed, "+
 		"give it its old name back or call %s; to delete the old one and start empty, call Graph.Drop(%q, %q)",
 		slot, old, cure, was.Operator, was.Name)
+}
+
+// checkReplaced refuses a new state while another of its operator has gone without a word, as when a Reduce becomes an Aggregate:
+// results would go on from nothing.
+func (r *Registry) checkReplaced(c Catalog, slot *Slot) error {
+	old := c.first(func(l *Listing) bool { return r.now(l.Identity()).Operator == slot.Operator && r.overlooks(l) })
+	if old == nil {
+		return nil
+	}
+	return fmt.Errorf("%v, a %v, is new, while the stored %v, a %v, is no longer declared; declare that too, or to delete it and "+
+		"start empty, call Graph.Drop(%q, %q)", slot, slot.Shape, old, old.Shape, slot.Operator, strings.TrimSuffix(r.now(old.Identity()).Name, DueSuffix))
+}
+
+// overlooks reports whether a stored state is neither declared nor dropped.
+func (r *Registry) overlooks(l *Listing) bool {
+	now := r.now(l.Identity())
+	return !l.Dropped && !r.isDropped(now) && !r.declares(now)
 }

@@ -54,7 +54,7 @@ func Spell[K any](c *coding.Coder[K]) Spelling {
 			if unquoted, err := strconv.Unquote(text); err == nil && text[0] == '"' {
 				text = unquoted
 			}
-			key, _ = reflect.ValueOf(text).Convert(t).Interface().(K)
+			key, _ = reflect.TypeAssert[K](reflect.ValueOf(text).Convert(t))
 		} else if digits, ok := strings.CutPrefix(text, "0x"); ok {
 			encoded, err := hex.DecodeString(digits)
 			return coding.NonNil(encoded), err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/processor"
 	"github.com/caddis-go/caddis/processor/internal/offline"
 	"github.com/caddis-go/caddis/processor/internal/task"
@@ -53,7 +54,7 @@ func (d *Driver) checkDroppedShuffles(next *task.Program) error {
 			return err
 		}
 		for _, in := range position.Inputs {
-			dropped := strings.HasPrefix(in.Topic, task.ShuffleTopic(next.Name, "")) && !slices.Contains(next.Outputs, in.Topic)
+			dropped := strings.HasPrefix(in.Topic, changelog.ShuffleName(next.Name, "")) && !slices.Contains(next.Outputs, in.Topic)
 			if dropped && in.Offset < int64(len(d.topics.Topic(in.Topic).Partitions[in.Partition].Records)) {
 				return fmt.Errorf("this graph has no shuffle for the topic %q, whose partition %d has not been read to its end; "+
 					"run the graph that has it until it has", in.Topic, in.Partition)

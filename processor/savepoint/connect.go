@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
-	"github.com/caddis-go/caddis/processor/internal/task"
 )
 
 var appName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,200}$`)
@@ -31,7 +31,7 @@ func (a App) connect(ctx context.Context) (*kafka.Admin, error) {
 
 // shuffleName returns the name of the shuffle that a topic belongs to. A graph may read no other topic with such a name.
 func shuffleName(app, topic string) (name string, ok bool) {
-	return strings.CutPrefix(topic, task.ShuffleTopic(app, ""))
+	return strings.CutPrefix(topic, changelog.ShuffleName(app, ""))
 }
 
 // interrupted lets errors.Is tell that ctx has ended, which an error from a retry does not say.

@@ -123,7 +123,7 @@ func TestAnInterruptedRescalingKeepsTheGroupsOffsets(t *testing.T) {
 	succeed(t, producer.ProduceSync(t.Context(), kgo.KeyStringRecord("a", "1"), kgo.KeyStringRecord("d", "unread")).FirstErr())
 	var translated kadm.Offsets
 	translated.AddOffset("in", 0, 1, -1)
-	succeed(t, m.admin().CommitAllOffsets(t.Context(), m.App.Name, translated))
+	succeed(t, m.admin().CommitAllOffsets(t.Context(), m.Name, translated))
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()

@@ -11,7 +11,6 @@ import (
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/partitions"
 	"github.com/caddis-go/caddis/processor/internal/archive"
-	"github.com/caddis-go/caddis/processor/internal/task"
 )
 
 // RestoreOptions adjust Restore. With none, it restores to an app that has no state and reads the same topics.
@@ -153,12 +152,12 @@ func (r *restorer) load(ctx context.Context, dir string) error {
 	}
 	r.source, r.plan = source, &Plan{Savepoint: describe(source.Manifest, contents)}
 	for _, shuffle := range r.plan.Savepoint.Shuffles {
-		r.shuffles = append(r.shuffles, task.ShuffleTopic(r.app.Name, shuffle.Name))
+		r.shuffles = append(r.shuffles, changelog.ShuffleName(r.app.Name, shuffle.Name))
 	}
 	for _, c := range contents {
 		for i, in := range c.Position.Inputs {
 			if name, ok := shuffleName(source.Manifest.App, in.Topic); ok {
-				c.Position.Inputs[i].Topic = task.ShuffleTopic(r.app.Name, name)
+				c.Position.Inputs[i].Topic = changelog.ShuffleName(r.app.Name, name)
 			} else if _, ok := shuffleName(r.app.Name, in.Topic); ok || in.Topic == changelog.Name(r.app.Name) {
 				return fmt.Errorf("the input %q has a name that an app called %q keeps for itself; give the app another name", in.Topic, r.app.Name)
 			}

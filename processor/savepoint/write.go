@@ -14,7 +14,6 @@ import (
 	"github.com/caddis-go/caddis/internal/layout"
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/processor/internal/archive"
-	"github.com/caddis-go/caddis/processor/internal/task"
 )
 
 // write changes the cluster. After each step but the last, the app either still has its old state or refuses to start:
@@ -118,7 +117,7 @@ func (r *restorer) writeKeyGroup(ctx context.Context, keyGroup int32, topics map
 	}
 	if err == nil {
 		err = part.Read(ctx, func(key, value []byte) error { return add(log, key, value, nil) }, func(record archive.InFlight) error {
-			shuffle := fillers[task.ShuffleTopic(r.app.Name, record.Shuffle)]
+			shuffle := fillers[changelog.ShuffleName(r.app.Name, record.Shuffle)]
 			if shuffle == nil {
 				return errors.New("the savepoint has changed since it was verified")
 			}

@@ -115,13 +115,14 @@ func (g *keyGroup) serve(lease *partitions.Lease) error {
 	defer context.AfterFunc(g.running, cancel)()
 	for wanted.Err() == nil {
 		t, err := g.takeOver(wanted, lease)
+		if errors.Is(err, keyed.ErrSuperseded) && !lease.Forced {
+			g.decline(err)
+			break
+		}
 		if err == nil {
 			g.wasActive.Store(false)
 			g.unfit.Store(false)
 			err = t.run(wanted)
-		} else if errors.Is(err, keyed.ErrSuperseded) && !lease.Forced {
-			g.decline(err)
-			break
 		} else if interrupted(wanted, err) {
 			break
 		}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/offsets"
-	"github.com/caddis-go/caddis/processor/internal/task"
 )
 
 // locateInputs makes the position name an offset that can be read in each partition of the key group. It reports
@@ -78,7 +78,7 @@ func (g *keyGroup) considerMove(ctx context.Context, topic kafka.Topic, in *offs
 // checkDroppedShuffles fails if records are still on their way in a shuffle that the graph no longer has.
 func (g *keyGroup) checkDroppedShuffles(ctx context.Context, inputs []offsets.Input) error {
 	for _, in := range inputs {
-		if !strings.HasPrefix(in.Topic, task.ShuffleTopic(g.program.Name, "")) || slices.Contains(g.shuffleTopics(), in.Topic) {
+		if !strings.HasPrefix(in.Topic, changelog.ShuffleName(g.program.Name, "")) || slices.Contains(g.shuffleTopics(), in.Topic) {
 			continue
 		}
 		unread, err := g.hasUnread(ctx, in)

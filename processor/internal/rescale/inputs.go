@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/processor/internal/task"
@@ -25,7 +26,7 @@ func gatherInputs(app string, saved []offsets.Position) (inputs map[string]*inpu
 	inputs = map[string]*input{}
 	for _, position := range saved {
 		for _, stored := range position.Inputs {
-			if strings.HasPrefix(stored.Topic, task.ShuffleTopic(app, "")) {
+			if strings.HasPrefix(stored.Topic, changelog.ShuffleName(app, "")) {
 				shuffles = append(shuffles, stored.Topic)
 				continue
 			}

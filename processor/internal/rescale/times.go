@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/processor/internal/task"
 )
@@ -31,7 +32,7 @@ func operatorTimes(app string, saved []offsets.Position, renamed []map[string]st
 			}
 		}
 		if shuffle, sends := strings.CutPrefix(name, "shuffle "); sends {
-			op.Watermark = max(op.Watermark, promised(task.ShuffleTopic(app, shuffle), saved))
+			op.Watermark = max(op.Watermark, promised(changelog.ShuffleName(app, shuffle), saved))
 		}
 		op.Inherited = slices.DeleteFunc(latestOfEach(byName[name]), func(h offsets.Inherited) bool { return !op.Ahead(h) })
 		operators = append(operators, op)

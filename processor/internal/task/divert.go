@@ -23,9 +23,9 @@ func (t *Task) Divert(output int, key, value []byte, why kgo.RecordHeader) {
 		for i, h := range r.Headers {
 			own[i] = kgo.RecordHeader{Key: h.Key, Value: bytes.Clone(h.Value)}
 		}
-		t.headers = append(own, slices.DeleteFunc(slices.Clone(t.headers), func(set kgo.RecordHeader) bool {
+		t.headers = slices.Concat(own, slices.DeleteFunc(slices.Clone(t.headers), func(set kgo.RecordHeader) bool {
 			return slices.ContainsFunc(own, func(h kgo.RecordHeader) bool { return h.Key == set.Key })
-		})...)
+		}))
 		t.SetHeader("caddis.topic", []byte(r.Topic))
 		number("caddis.partition", int64(r.Partition))
 		number("caddis.offset", r.Offset)

@@ -1,7 +1,6 @@
 package task
 
 import (
-	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/offsets"
 )
@@ -28,9 +27,6 @@ type Program struct {
 	DeadLetterTopic string
 	Operators       int
 }
-
-// ShuffleTopic returns the name of the topic of an app's shuffle.
-func ShuffleTopic(app, shuffle string) string { return changelog.ShuffleName(app, shuffle) }
 
 // A Step returns the function that does one job for a task.
 type Step func(*Task) func()
