@@ -33,7 +33,7 @@ func divide(memory int64, s StoreConfig) budget {
 		cache:     state - store,
 		store:     store,
 		tables:    tables,
-		input:     min(memory/24, max(memory/48, 16<<20), 64<<20),
+		input:     min(memory/24, 128<<20),
 		restore:   min(memory/16, 256<<20),
 		epochs:    memory / 16,
 		produce:   min(memory/64, 6<<20),
