@@ -44,7 +44,7 @@ func TestOnePartitionIsEmptyOrQuiet(t *testing.T) {
 			i.awaitOutput()
 
 			// The partitions change places, across a restart.
-			i.stop()
+			i.Stop()
 			j.send(1, at("next", 12), at("last", 21))
 			j.expectWindow("next", 10, 2)
 			j.start().finish()
@@ -72,7 +72,7 @@ func TestOnePartitionHasOnlyRecordsThatAreFilteredOut(t *testing.T) {
 	}
 	takeTurns()
 	i := j.start()
-	i.await(func() error {
+	i.Await(func() error {
 		takeTurns()
 		return j.compare(j.kafka.ReadStable(t, j.out))
 	})
@@ -126,7 +126,7 @@ func TestAnAppGoesQuietOnceItsInputDoes(t *testing.T) {
 	j.expectWindow("a", 0, 2)
 	i := j.start()
 	i.awaitOutput()
-	i.await(func() error {
+	i.Await(func() error {
 		before := j.ends(j.changelog)[j.changelog]
 		time.Sleep(10 * idleAfter)
 		if now := j.ends(j.changelog)[j.changelog]; !maps.Equal(before, now) {

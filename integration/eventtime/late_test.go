@@ -113,13 +113,13 @@ func TestARestartAfterAWindowClosedThenARecordForThatWindow(t *testing.T) {
 			j.expectWindow("a", 10, 1)
 			i := j.start()
 			i.awaitOutput()
-			i.await(func() error {
-				if n := i.app.Status().LateRecords; n != 1 || !strings.Contains(i.log.String(), "kept_in="+j.name+"-late") {
+			i.Await(func() error {
+				if n := i.App.Status().LateRecords; n != 1 || !strings.Contains(i.Output.String(), "kept_in="+j.name+"-late") {
 					return fmt.Errorf("the status counts %d late records, or the log does not say where they are", n)
 				}
 				return nil
 			})
-			i.stop()
+			i.Stop()
 			j.checkExact()
 
 			late := j.kafka.Read(t, j.name+"-late")

@@ -43,14 +43,14 @@ func TestAShuffleTopicNeverExpiresAndIsTrimmedBehindThePosition(t *testing.T) {
 	if got := settings["cleanup.policy"] + " " + settings["retention.ms"] + " " + settings["retention.bytes"]; got != "delete -1 -1" {
 		t.Errorf("the shuffle topic's policy and retention are %q", got)
 	}
-	i.await(func() error {
+	i.Await(func() error {
 		if left := j.kafka.ReadStable(t, j.shuffleTopic()); len(left) > 0 {
 			return fmt.Errorf("the shuffle topic still has %d records", len(left))
 		}
 		return nil
 	})
 
-	i.stop()
+	i.Stop()
 	j.config.StateDir = t.TempDir()
 	for keyGroup := range 3 {
 		j.count(1, keyOf(keyGroup, 3), 2)
@@ -65,7 +65,7 @@ func TestAShuffleTopicCouldLoseRecords(t *testing.T) {
 			j := newShuffleJob(t, 1)
 			j.kafka.CreateTopic(t, j.shuffleTopic(), 1, "retention.ms=-1", setting)
 			j.count(0, "a", 1)
-			j.start().stops(j.shuffleTopic(), "could lose records", "kafka-configs.sh")
+			j.start().Fails(j.shuffleTopic(), "could lose records", "kafka-configs.sh")
 			j.kafka.Configure(t, j.shuffleTopic(), "cleanup.policy=delete", "retention.ms=-1", "retention.bytes=-1")
 			j.start().finish()
 		})
@@ -76,7 +76,7 @@ func TestAShuffleTopicHasAnotherNumberOfPartitions(t *testing.T) {
 	j := newShuffleJob(t, 2)
 	j.kafka.CreateTopic(t, j.shuffleTopic(), 3, "retention.ms=-1")
 	j.count(0, "a", 1)
-	j.start().stops("shuffle topic", j.shuffleTopic(), "3 partitions", "delete")
+	j.start().Fails("shuffle topic", j.shuffleTopic(), "3 partitions", "delete")
 	j.kafka.DeleteTopic(t, j.shuffleTopic())
 	j.start().finish()
 }
@@ -89,7 +89,7 @@ func TestAShuffleTopicIsLeftOverFromAnEarlierApp(t *testing.T) {
 	_, err := j.kafka.Admin.DeleteGroup(t.Context(), j.name)
 	j.must(err)
 	j.config.StateDir = t.TempDir()
-	j.start().stops(j.shuffleTopic(), "has been used", "start anew")
+	j.start().Fails(j.shuffleTopic(), "has been used", "start anew")
 
 	j.kafka.DeleteTopic(t, j.shuffleTopic())
 	j.expect("a", 1)
@@ -101,7 +101,7 @@ func TestAShuffleTopicIsDeleted(t *testing.T) {
 	j.count(0, "a", 1)
 	j.start().finish()
 	j.kafka.DeleteTopic(t, j.shuffleTopic())
-	j.start().stops(j.shuffleTopic())
+	j.start().Fails(j.shuffleTopic())
 }
 
 func TestAGraphDropsItsShuffle(t *testing.T) {
@@ -113,13 +113,13 @@ func TestAGraphDropsItsShuffle(t *testing.T) {
 			return "", errors.New("not yet")
 		}))
 		j.send(0, at("a", 1))
-		j.start().stops("not yet")
+		j.start().Fails("not yet")
 		start = func(route func(*stream) *stream) *instance {
 			j.graph = processor.NewGraph(j.name)
 			j.countAll(route(processor.From(j.graph, texts(j.in))))
 			return j.start()
 		}
-		start(directly).stops(j.shuffleTopic(), "has not been read to its end", "delete the topic")
+		start(directly).Fails(j.shuffleTopic(), "has not been read to its end", "delete the topic")
 		return j, start
 	}
 	t.Run("once it is drained", func(t *testing.T) {

@@ -35,11 +35,11 @@ func TestVeryManyTimersFallDueAtOnce(t *testing.T) {
 	// The first instance stops among them.
 	for _, fired := range []int64{1, timers} {
 		i := j.start()
-		i.await(func() error { return j.reaches(j.out, fired) })
+		i.Await(func() error { return j.reaches(j.out, fired) })
 		if fired == timers {
 			i.awaitOutput()
 		}
-		i.stop()
+		i.Stop()
 	}
 	output := j.kafka.Read(t, j.out)
 	j.must(j.compare(output))
@@ -87,7 +87,7 @@ func TestProcessingTimersFireAfterARestart(t *testing.T) {
 	j.send(0, set("overdue", "1ms"), set("soon", "4s"), set("far", "1h"), set("cancelled", "1ms"), set("cancelled", "cancel"))
 	i := j.start()
 	i.awaitCommitted(j.in, 0)
-	i.stop()
+	i.Stop()
 
 	build(true)
 	j.config.StateDir = t.TempDir()

@@ -39,12 +39,12 @@ func TestExpiredStateIsNeverReadAgain(t *testing.T) {
 				i := j.start()
 				i.awaitCommitted(j.in, 0)
 				if restart {
-					i.stop()
+					i.Stop()
 					j.config.StateDir = t.TempDir()
 					i = j.start()
 				}
 				j.send(0, at("other", 100))
-				i.await(func() error {
+				i.Await(func() error {
 					if written, live := j.stored("perishable"); written < 3*keys || live > 0 {
 						return fmt.Errorf("of %d entries in the changelog, %d have no tombstone", written, live)
 					}

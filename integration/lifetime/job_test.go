@@ -1,16 +1,14 @@
 package lifetime_test
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"maps"
 	"path/filepath"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/caddis-go/caddis/integration/internal/cluster"
+	"github.com/caddis-go/caddis/integration/internal/guest"
 	"github.com/caddis-go/caddis/integration/internal/logs"
 	"github.com/caddis-go/caddis/processor"
 	"github.com/caddis-go/caddis/processor/savepoint"
@@ -81,10 +79,7 @@ func (j *job) restore(dir string, options savepoint.RestoreOptions) {
 // An instance is a run of the job.
 type instance struct {
 	*job
-	app    *processor.App
-	cancel context.CancelFunc
-	done   chan struct{}
-	err    error // set before done is closed
+	*guest.Run
 }
 
 func (j *job) start() *instance {
@@ -94,69 +89,27 @@ func (j *job) start() *instance {
 
 func (j *job) run(g *processor.Graph) *instance {
 	j.Helper()
-	app, err := processor.New(g, processor.Config{Brokers: j.kafka.Brokers, StateDir: j.stateDir, Memory: 32 << 20, Logger: j.logger()})
-	j.must(err)
-	ctx, cancel := context.WithCancel(j.Context())
-	i := &instance{job: j, app: app, cancel: cancel, done: make(chan struct{})}
-	go func() {
-		defer close(i.done)
-		i.err = app.Run(ctx)
-	}()
-	j.Cleanup(func() { _ = i.wait() }) // the test's context has ended
-	return i
-}
-
-func (i *instance) wait() error {
-	i.Helper()
-	select {
-	case <-i.done:
-	case <-time.After(cluster.Patience):
-		i.Fatal("Run has not returned")
-	}
-	return i.err
+	return &instance{j, guest.Start(j.T, g, processor.Config{Brokers: j.kafka.Brokers, StateDir: j.stateDir, Memory: 32 << 20})}
 }
 
 func (i *instance) stop() {
 	i.Helper()
-	i.cancel()
-	i.must(i.wait())
-	if late := i.app.Status().LateRecords; late > 0 {
+	i.Stop()
+	if late := i.App.Status().LateRecords; late > 0 {
 		i.Errorf("%d records turned late", late)
 	}
-}
-
-// stops waits for Run to fail with an error that has a phrase.
-func (i *instance) stops(phrase string) {
-	i.Helper()
-	if err := i.wait(); err == nil || !strings.Contains(err.Error(), phrase) {
-		i.Fatalf("Run returned %v, which does not say %q", err, phrase)
-	}
-}
-
-// await waits until check passes, during which the instance must keep running.
-func (i *instance) await(check func() error) {
-	i.Helper()
-	cluster.Eventually(i.T, func() error {
-		i.Helper()
-		select {
-		case <-i.done:
-			i.Fatalf("Run returned: %v", i.err)
-		case <-time.After(100 * time.Millisecond):
-		}
-		return check()
-	})
 }
 
 // awaitWork waits until the instance processes some key group.
 func (i *instance) awaitWork() {
 	i.Helper()
-	i.await(func() error {
-		for _, g := range i.app.Status().KeyGroups {
+	i.Await(func() error {
+		for _, g := range i.App.Status().KeyGroups {
 			if g.Role == processor.Active {
 				return nil
 			}
 		}
-		return fmt.Errorf("the status is %+v", i.app.Status())
+		return fmt.Errorf("the status is %+v", i.App.Status())
 	})
 }
 
@@ -169,7 +122,7 @@ func (i *instance) check(when string) {
 
 func (i *instance) awaitOutput(when string) {
 	i.Helper()
-	i.await(func() error {
+	i.Await(func() error {
 		owed := maps.Clone(i.said)
 		for _, r := range i.kafka.ReadStable(i.T, i.out) {
 			line := string(r.Key) + " " + string(r.Value)

@@ -58,7 +58,7 @@ func TestATableIsReadFirstAfterRescaling(t *testing.T) {
 		j.said[fmt.Sprint(customer(n), " second ", []string{"newest", "stored", "carried", "stored"}[n%4])]++
 	}
 
-	bad, ok := errors.AsType[*processor.RecordError](j.run(graph()).wait())
+	bad, ok := errors.AsType[*processor.RecordError](j.run(graph()).Wait())
 	if !ok || bad.Topic == j.in {
 		t.Fatalf("the bad record gives %v", bad)
 	}

@@ -45,10 +45,10 @@ func TestRestoreInterruptedAfterEachStep(t *testing.T) {
 		cancel()
 		j.refused(err, context.Canceled, "run it again")
 		a.stateDir = t.TempDir()
-		j.refused(a.start().wait(), nil, "caddis savepoint restore")
+		j.refused(a.start().Wait(), nil, "caddis savepoint restore")
 		j.must(a.restore(dir, savepoint.RestoreOptions{}))
 	}
-	a.start().awaitModel().stop()
+	a.start().awaitModel().Stop()
 }
 
 func TestRestoreOutlastsLostRequestsAndReplies(t *testing.T) {
@@ -68,7 +68,7 @@ func TestRestoreOutlastsLostRequestsAndReplies(t *testing.T) {
 	for _, trap := range traps {
 		trap.Await(t)
 	}
-	clone.start().awaitModel().stop()
+	clone.start().awaitModel().Stop()
 }
 
 func TestRestoreNoticesASecondWriter(t *testing.T) {
@@ -83,7 +83,7 @@ func TestRestoreNoticesASecondWriter(t *testing.T) {
 		}
 	}})
 	j.refused(err, nil, "something else has written")
-	j.refused(clone.start().wait(), nil, "being restored")
+	j.refused(clone.start().Wait(), nil, "being restored")
 }
 
 func TestInterruptedCreate(t *testing.T) {
@@ -125,7 +125,7 @@ func TestCreateLeavesOutAnAbortedTransaction(t *testing.T) {
 	if slices.ContainsFunc(j.kafka.Read(t, clone.changelog()), func(r *kgo.Record) bool { return string(r.Key) == "\x02zombie" }) {
 		t.Error("the aborted record was saved")
 	}
-	clone.start().awaitModel().stop()
+	clone.start().awaitModel().Stop()
 }
 
 func TestEntryLargerThanTheBrokersDefault(t *testing.T) {
@@ -152,5 +152,5 @@ func TestEntryLargerThanTheBrokersDefault(t *testing.T) {
 	if got := clone.setting("max.message.bytes"); got != "5000000" {
 		t.Errorf("the clone's changelog has max.message.bytes=%s", got)
 	}
-	clone.start().awaitModel().stop()
+	clone.start().awaitModel().Stop()
 }

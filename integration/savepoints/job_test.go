@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/caddis-go/caddis/integration/internal/cluster"
-	"github.com/caddis-go/caddis/integration/internal/logs"
+	"github.com/caddis-go/caddis/integration/internal/guest"
 	"github.com/caddis-go/caddis/processor"
 	"github.com/caddis-go/caddis/processor/savepoint"
 	"github.com/caddis-go/caddis/state"
@@ -188,58 +188,20 @@ func (a *app) restore(dir string, options savepoint.RestoreOptions) error {
 
 type instance struct {
 	*app
-	cancel context.CancelFunc
-	done   chan struct{}
-	err    error // set before done is closed
+	*guest.Run
 }
 
 func (a *app) start() *instance {
 	a.Helper()
-	var log logs.Buffer
-	running, err := processor.New(a.graph(a.Name, a.out), processor.Config{
-		Brokers: a.Brokers, StateDir: a.stateDir, Memory: 64 << 20, Logger: slog.New(slog.NewTextHandler(&log, nil)), DrainTimeout: time.Millisecond,
-	})
-	a.must(err)
-	ctx, cancel := context.WithCancel(a.Context())
-	i := &instance{app: a, cancel: cancel, done: make(chan struct{})}
-	go func() {
-		defer close(i.done)
-		i.err = running.Run(ctx)
-	}()
-	a.Cleanup(func() {
-		if <-i.done; a.Failed() {
-			a.Logf("an instance logged:\n%s", &log)
-		}
-	})
-	return i
-}
-
-func (i *instance) wait() error {
-	i.Helper()
-	select {
-	case <-i.done:
-	case <-time.After(cluster.Patience):
-		i.Fatal("Run has not returned")
-	}
-	return i.err
-}
-
-func (i *instance) stop() {
-	i.Helper()
-	i.cancel()
-	i.must(i.wait())
+	config := processor.Config{Brokers: a.Brokers, StateDir: a.stateDir, Memory: 64 << 20, DrainTimeout: time.Millisecond}
+	return &instance{a, guest.Start(a.T, a.graph(a.Name, a.out), config)}
 }
 
 // awaitModel feeds a round, which brings every total out, and waits until all are the model's.
 func (i *instance) awaitModel() *instance {
 	i.Helper()
 	i.feed(1)
-	cluster.Eventually(i.T, func() (err error) {
-		select {
-		case <-i.done:
-			i.Fatalf("Run returned: %v", i.err)
-		default:
-		}
+	i.Await(func() (err error) {
 		got, want := map[string]int64{}, i.model()
 		for _, r := range i.kafka.ReadStable(i.T, i.out) {
 			got[string(r.Key)], err = codec.Int64.Decode(r.Value)

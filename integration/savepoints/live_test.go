@@ -38,13 +38,13 @@ func savedUnderLoad(j *job) {
 		}
 	}
 	stopLoad()
-	first.awaitModel().stop()
-	second.stop()
+	first.awaitModel().Stop()
+	second.Stop()
 
 	for _, dir := range dirs {
 		clone := j.app()
 		j.must(clone.restore(dir, savepoint.RestoreOptions{}))
-		clone.start().awaitModel().stop()
+		clone.start().awaitModel().Stop()
 	}
 }
 

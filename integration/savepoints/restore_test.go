@@ -22,7 +22,7 @@ func (j *job) saved() (a *app, dir string) {
 	running := a.start().awaitModel()
 	dir = a.save()
 	j.feed(3)
-	running.awaitModel().stop()
+	running.awaitModel().Stop()
 	return a, dir
 }
 
@@ -41,7 +41,7 @@ func TestBackToASavepoint(t *testing.T) {
 
 	running := a.start().awaitModel()
 	j.refused(a.restore(dir, savepoint.RestoreOptions{Replace: true}), savepoint.ErrRunning)
-	running.stop()
+	running.Stop()
 	j.refused(a.restore(dir, savepoint.RestoreOptions{}), savepoint.ErrHasState, a.changelog())
 	declined := errors.New("declined")
 	j.refused(a.restore(dir, savepoint.RestoreOptions{Replace: true, Confirm: func(plan *savepoint.Plan) error {
@@ -51,7 +51,7 @@ func TestBackToASavepoint(t *testing.T) {
 		return declined
 	}}), declined)
 	j.refused(a.restore(dir, savepoint.RestoreOptions{Replace: true, Confirm: func(*savepoint.Plan) error {
-		a.start().awaitModel().stop()
+		a.start().awaitModel().Stop()
 		return nil
 	}}), nil, "have changed since the restore was planned")
 	if j.kafka.TopicID(t, a.changelog()) != before {
@@ -77,7 +77,7 @@ func TestBackToASavepoint(t *testing.T) {
 	if got := a.setting("delete.retention.ms"); got != "123456789" {
 		t.Errorf("the new changelog has delete.retention.ms=%s", got)
 	}
-	a.start().awaitModel().stop() // from a state directory that is ahead of the savepoint
+	a.start().awaitModel().Stop() // from a state directory that is ahead of the savepoint
 }
 
 func (a *app) setting(name string) string {
@@ -96,18 +96,18 @@ func TestAfterLosingTheChangelog(t *testing.T) {
 	j := newJob(t, true)
 	a, dir := j.saved()
 	j.kafka.DeleteTopic(t, a.changelog())
-	j.refused(a.start().wait(), nil, "was deleted", "caddis savepoint restore")
+	j.refused(a.start().Wait(), nil, "was deleted", "caddis savepoint restore")
 	j.kafka.CreateTopic(t, a.changelog(), keyGroups, "cleanup.policy=compact")
 	_, err := savepoint.Create(t.Context(), a.App, filepath.Join(t.TempDir(), "empty"), savepoint.CreateOptions{})
 	j.refused(err, nil, "does not hold the app's whole state")
 
 	j.must(a.restore(dir, savepoint.RestoreOptions{}))
 	again := a.save() // before the app has run
-	a.start().awaitModel().stop()
+	a.start().awaitModel().Stop()
 
 	j.kafka.DeleteTopic(t, a.changelog())
 	j.must(a.restore(again, savepoint.RestoreOptions{}))
-	a.start().awaitModel().stop()
+	a.start().awaitModel().Stop()
 }
 
 func TestAfterPartitionsWereAddedToTheChangelog(t *testing.T) {
@@ -115,7 +115,7 @@ func TestAfterPartitionsWereAddedToTheChangelog(t *testing.T) {
 	a, _ := j.saved()
 	j.kafka.Grow(t, a.changelog(), keyGroups+2)
 	j.must(a.restore(a.save(), savepoint.RestoreOptions{Replace: true}))
-	a.start().awaitModel().stop()
+	a.start().awaitModel().Stop()
 }
 
 func TestInterruptedRestore(t *testing.T) {
@@ -130,13 +130,13 @@ func TestInterruptedRestore(t *testing.T) {
 		}
 	}})
 	j.refused(err, context.Canceled, "run it again")
-	j.refused(clone.start().wait(), nil, "being restored", "caddis savepoint restore again")
+	j.refused(clone.start().Wait(), nil, "being restored", "caddis savepoint restore again")
 	_, err = savepoint.Create(t.Context(), clone.App, filepath.Join(t.TempDir(), "half"), savepoint.CreateOptions{})
 	j.refused(err, nil, "being restored")
 
 	j.kafka.ProduceTo(t, clone.changelog(), 1, kgo.KeyStringRecord("\x02half", "\x01written"))
 	j.must(clone.restore(dir, savepoint.RestoreOptions{}))
-	clone.start().awaitModel().stop()
+	clone.start().awaitModel().Stop()
 }
 
 func TestDamageIsRefusedBeforeAnyWrite(t *testing.T) {
@@ -172,7 +172,7 @@ func TestOtherInput(t *testing.T) {
 			j := newJob(t, false)
 			original, moved := j.app(), j.app()
 			j.feed(3)
-			original.start().awaitModel().stop()
+			original.start().awaitModel().Stop()
 			dir, saved := original.save(), j.kafka.Read(t, j.in)
 			j.kafka.DeleteTopic(t, j.in)
 			j.kafka.CreateTopic(t, j.in, keyGroups)
@@ -188,7 +188,7 @@ func TestOtherInput(t *testing.T) {
 				j.refused(moved.restore(dir, savepoint.RestoreOptions{Offsets: savepoint.Earliest}), savepoint.ErrHasState, "offsets of the group")
 			}
 			j.must(moved.restore(dir, savepoint.RestoreOptions{Offsets: choice}))
-			moved.start().awaitModel().stop()
+			moved.start().awaitModel().Stop()
 		})
 	}
 }

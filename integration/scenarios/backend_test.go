@@ -46,7 +46,7 @@ func TestStateInMemoryStopsAtItsBudgetAndLosesNothing(t *testing.T) {
 		j.expect(key(n), "", noise.String()[:8])
 	}
 	j.produce(first...)
-	if err := j.start().stops("in memory", "raise Config.Memory").err; !errors.Is(err, processor.ErrOverBudget) {
+	if err := j.start().stops("in memory", "raise Config.Memory").Wait(); !errors.Is(err, processor.ErrOverBudget) {
 		t.Errorf("the error does not wrap ErrOverBudget")
 	}
 	if files, err := os.ReadDir(j.config.StateDir); err != nil || len(files) > 0 {

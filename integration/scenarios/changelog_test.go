@@ -48,7 +48,7 @@ func TestChangelogWasDeletedAndMadeAnew(t *testing.T) {
 		remake(j)
 		j.feed()
 		i.stops(j.changelog, "was deleted", "to start anew")
-		if strings.Contains(i.log.String(), "rebuilding") {
+		if strings.Contains(i.Output.String(), "rebuilding") {
 			t.Error("the last copy of the state was dropped")
 		}
 		// Older brokers take writes by a topic's name, so the app may have gone on for a moment, from its true state.

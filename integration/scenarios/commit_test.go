@@ -122,7 +122,7 @@ func TestOneProduceOfATransactionFails(t *testing.T) {
 		ahead.Timestamp = time.Now().Add(55 * time.Second)
 		j.produce(ahead)
 
-		err := j.start().stops(j.out, "after.max.ms").err
+		err := j.start().stops(j.out, "after.max.ms").Wait()
 		if !errors.Is(err, kerr.InvalidTimestamp) {
 			t.Error("the error does not wrap the broker's")
 		}

@@ -67,13 +67,13 @@ func TestDeadLettersAreWrittenOnceAndLeaveNoTrace(t *testing.T) {
 			j.produce(text("k", "a"), shout, text("k", "?"), &kgo.Record{Key: []byte("k")}, text("k", "b"), text("k", "!"))
 			j.expect("k", "a", "ab")
 			i := j.start()
-			i.await(func() error {
-				if n := i.app.Status().DeadLetters; n < 4 {
+			i.Await(func() error {
+				if n := i.App.Status().DeadLetters; n < 4 {
 					return fmt.Errorf("%d dead letters", n)
 				}
 				return nil
 			})
-			i.stop()
+			i.Stop()
 			j.loseDisk()
 			j.produce(text("k", "c"))
 			j.expect("k", "abc")
@@ -119,7 +119,7 @@ func (f fickle) Decode(data []byte) (string, error) {
 
 func TestWhatIsNotARecordsFaultIsNoDeadLetter(t *testing.T) {
 	check := func(j *job, dead string, phrases ...string) {
-		err := j.start().stops(phrases...).err
+		err := j.start().stops(phrases...).Wait()
 		if letters := j.kafka.Read(j.T, dead); len(letters) > 0 {
 			j.Errorf("after %v there are %d dead letters", err, len(letters))
 		}
@@ -148,8 +148,8 @@ func TestWhatIsNotARecordsFaultIsNoDeadLetter(t *testing.T) {
 
 func (i *instance) awaitRetries(n int64) {
 	i.job.Helper()
-	i.await(func() error {
-		if retries := i.app.Status().Retries; retries < n {
+	i.Await(func() error {
+		if retries := i.App.Status().Retries; retries < n {
 			return fmt.Errorf("only %d retries", retries)
 		}
 		return nil
@@ -178,7 +178,7 @@ func TestATemporaryErrorHoldsUpOnlyItsKeyGroup(t *testing.T) {
 	j.expect("21", "aw", "awb")
 	away.Store(false)
 	i.awaitOutput()
-	i.stop()
+	i.Stop()
 	if j.checkExact(); len(j.kafka.Read(t, dead)) > 0 {
 		t.Error("a temporary error made a dead letter")
 	}
@@ -218,7 +218,7 @@ func TestTemporaryErrorsOutsideRecordsAreRetried(t *testing.T) {
 			j.expect("k", "a")
 			values.broken.Store(false)
 			i.awaitOutput()
-			i.stop()
+			i.Stop()
 			j.checkExact()
 		})
 	}

@@ -25,7 +25,7 @@ func TestGroupOffsetsExpiredWhileTheAppWasDown(t *testing.T) {
 	j.deleteGroup()
 	j.loseDisk()
 	i := j.start()
-	i.await(j.noLag) // they come back without any new input
+	i.Await(j.noLag) // they come back without any new input
 	i.finish()
 }
 
@@ -34,7 +34,7 @@ func TestGroupOffsetsWereRewound(t *testing.T) {
 	j.warmUp()
 	j.resetToEarliest(j.in, j.changelog)
 	i := j.start()
-	i.await(j.noLag)
+	i.Await(j.noLag)
 	i.finish()
 	i.logged("moved back")
 }
@@ -108,10 +108,10 @@ func TestInputHoldsAbortedTransactionsOrEndsInAMarker(t *testing.T) {
 	j.transact(kgo.TryAbort, j.in, unbooked())
 	j.transact(kgo.TryCommit, j.in, j.round(usualKeys))
 	i := j.start()
-	i.await(j.noLag)
+	i.Await(j.noLag)
 	j.transact(kgo.TryAbort, j.in, unbooked())
-	i.await(j.noLag)
-	for _, g := range i.app.Status().KeyGroups {
+	i.Await(j.noLag)
+	for _, g := range i.App.Status().KeyGroups {
 		if g.Lag != 0 {
 			t.Errorf("the status shows lag: %+v", g)
 		}
@@ -139,8 +139,8 @@ func TestStartAt(t *testing.T) {
 		j.produce(dated(time.Hour, unbooked())...)
 		j.config.StartAt = time.Now()
 		i := j.start()
-		i.await(j.noLag)
-		i.stop()
+		i.Await(j.noLag)
+		i.Stop()
 
 		j.produce(dated(time.Minute, j.round(usualKeys))...)
 		j.config.StartAt = time.Now()

@@ -139,7 +139,7 @@ func (j *job) catchUp() *instance {
 	j.Helper()
 	i := j.start()
 	i.awaitOutput()
-	i.stop()
+	i.Stop()
 	j.checkExact()
 	return i
 }

@@ -112,7 +112,7 @@ func TestNullAndEmptyKeysAndValues(t *testing.T) {
 		j.graph = processor.NewGraph(j.name)
 		processor.From(j.graph, processor.NewTopic(j.in, nullable, nullable)).To(processor.NewTopic(j.out, nullable, nullable))
 		j.produce(&kgo.Record{}, &kgo.Record{Key: []byte{}}, &kgo.Record{Value: []byte{}}, text("", ""))
-		j.start().await(j.noLag)
+		j.start().Await(j.noLag)
 		show := func(topic string) (shown []string) {
 			for _, r := range j.kafka.Read(t, topic) {
 				shown = append(shown, fmt.Sprintf("%#v: %#v", r.Key, r.Value))
@@ -174,7 +174,7 @@ func TestValueOrOutputIsLargerThanTheTopicAllows(t *testing.T) {
 		j.ask("k", fits, "none")
 		j.ask("k", large, fits)
 		j.ask("k", "small", large)
-		err := j.start().stops(append(phrases, `"k"`, "bytes", "max.message.bytes")...).err
+		err := j.start().stops(append(phrases, `"k"`, "bytes", "max.message.bytes")...).Wait()
 		if !errors.Is(err, processor.ErrTooLarge) {
 			j.Error("the error is not ErrTooLarge")
 		}
@@ -211,7 +211,7 @@ func TestBadRecordStopsTheAppUntilItIsSkipped(t *testing.T) {
 			j.feed()
 			for range 2 {
 				err := j.start().stops(cause,
-					fmt.Sprintf("caddis skip --app %s --topic %s --partition %d --offset %d", j.name, j.in, bad.Partition, bad.Offset)).err
+					fmt.Sprintf("caddis skip --app %s --topic %s --partition %d --offset %d", j.name, j.in, bad.Partition, bad.Offset)).Wait()
 				failed, ok := errors.AsType[*processor.RecordError](err)
 				if !ok || failed.Topic != j.in || failed.Partition != bad.Partition || failed.Offset != bad.Offset {
 					t.Fatalf("the error is not a RecordError for partition %d, offset %d", bad.Partition, bad.Offset)

@@ -47,8 +47,8 @@ func TestSlowBrokerSlowsTheInput(t *testing.T) {
 		t.Errorf("the app took in %d KiB that it could not commit, with a budget of %d KiB", held>>10, memory>>10)
 	}
 	stall.Release()
-	i.await(j.noLag)
-	i.stop()
+	i.Await(j.noLag)
+	i.Stop()
 	j.checkExact()
 }
 
@@ -57,11 +57,11 @@ func TestIdleAppCommitsNothing(t *testing.T) {
 	j.intercept()
 	j.feed()
 	i := j.start()
-	i.await(j.noLag)
+	i.Await(j.noLag)
 
 	begun := j.proxy.On(kmsg.AddOffsetsToTxn, proxy.Rule{})
 	time.Sleep(6 * time.Second) // past the app's periodic look at its topics
-	i.stop()
+	i.Stop()
 	i = j.start()
 	i.awaitReady()
 	time.Sleep(500 * time.Millisecond)

@@ -68,7 +68,7 @@ func whileStoppedAndRunning(t *testing.T, test func(j *job, across func(change f
 					change()
 					return i
 				}
-				i.stop()
+				i.Stop()
 				change()
 				return j.start()
 			})
@@ -103,8 +103,8 @@ func TestPartitionsAreAddedToAStatelessInput(t *testing.T) {
 				j.expect(key(int(partition)), "v")
 			}
 		})
-		i.await(j.noLag)
-		i.stop()
+		i.Await(j.noLag)
+		i.Stop()
 		j.checkExact()
 	})
 }
@@ -146,10 +146,10 @@ func TestPartitionsAreAddedToAnOutput(t *testing.T) {
 	i := j.start()
 	j.must(i.placedLikeJava(3))
 	j.grow(j.out, 5)
-	i.await(func() error {
+	i.Await(func() error {
 		time.Sleep(time.Second)
 		return i.placedLikeJava(5)
 	})
-	i.stop()
+	i.Stop()
 	j.checkExact()
 }

@@ -108,14 +108,14 @@ func TestSecuredCluster(t *testing.T) {
 		j.expect("key", "value")
 		i := j.start()
 		i.awaitOutput()
-		i.await(func() error {
-			if !strings.Contains(i.log.String(), "needs Delete") {
+		i.Await(func() error {
+			if !strings.Contains(i.Output.String(), "needs Delete") {
 				return errors.New("the log does not ask for the permission")
 			}
 			return nil
 		})
 		j.grant(permission{"own topics", kadm.OpDelete})
-		i.await(func() error {
+		i.Await(func() error {
 			if len(c.ReadStable(j.T, j.name+"-shuffle-all")) > 0 {
 				return errors.New("the shuffle topic is not trimmed")
 			}
@@ -171,7 +171,7 @@ func TestSecuredCluster(t *testing.T) {
 	}
 	run("the password is wrong", func(j *job) {
 		j.config.Kafka = []kgo.Opt{trust, login("wrong")}
-		if err := j.start().stops("check the credentials").err; !errors.Is(err, kerr.SaslAuthenticationFailed) {
+		if err := j.start().stops("check the credentials").Wait(); !errors.Is(err, kerr.SaslAuthenticationFailed) {
 			j.Error("the error does not wrap the broker's")
 		}
 	})

@@ -34,8 +34,8 @@ func TestStatusCountsCommittedWork(t *testing.T) {
 		{Kind: processor.OperatorNode, Name: "last", From: []int{1}, Records: 101},
 		{Kind: processor.OutputNode, Name: j.out, From: []int{2}, Records: 101},
 	}
-	i.await(func() error {
-		s := i.app.Status()
+	i.Await(func() error {
+		s := i.App.Status()
 		if !reflect.DeepEqual(s.Nodes, want) || len(s.KeyGroups) != keyGroups || time.Since(s.KeyGroups[0].Watermark) > time.Hour {
 			return fmt.Errorf("the status is %+v", s)
 		}
@@ -44,8 +44,8 @@ func TestStatusCountsCommittedWork(t *testing.T) {
 		}
 		return nil
 	})
-	i.stop()
-	if s := i.app.Status(); s.Phase != processor.Stopped || !reflect.DeepEqual(s.Nodes, want) || s.Rollbacks != 0 {
+	i.Stop()
+	if s := i.App.Status(); s.Phase != processor.Stopped || !reflect.DeepEqual(s.Nodes, want) || s.Rollbacks != 0 {
 		t.Errorf("after Run the status is %+v", s)
 	}
 }
@@ -64,8 +64,8 @@ func TestStatusKnowsSizesAndTheLagOfAStuckKeyGroup(t *testing.T) {
 	for range 20 { // more batches than it will fetch
 		j.produce(text("21", "b"))
 	}
-	i.await(func() error {
-		if s := i.app.Status(); s.KeyGroups[0].Lag != 21 || s.States[0].Bytes == 0 {
+	i.Await(func() error {
+		if s := i.App.Status(); s.KeyGroups[0].Lag != 21 || s.States[0].Bytes == 0 {
 			return fmt.Errorf("the status is %+v", s)
 		}
 		return nil
@@ -79,7 +79,7 @@ func TestAnOperatorBehindACombiningShuffleCountsWhatItGets(t *testing.T) {
 		Reduce("last", codec.String, func(_, b string) string { return b }, processor.LatestOnly).To(texts(j.out))
 	j.produce(text("k", "a"))
 	j.expect("k", "a")
-	if nodes := j.catchUp().app.Status().Nodes; nodes[1].Records != 1 || nodes[2].Records != 1 {
+	if nodes := j.catchUp().App.Status().Nodes; nodes[1].Records != 1 || nodes[2].Records != 1 {
 		t.Errorf("the nodes are %+v", nodes)
 	}
 }

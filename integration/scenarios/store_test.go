@@ -32,7 +32,7 @@ func TestLocalStoreOfAnIdleAppDoesNotAge(t *testing.T) {
 	i := j.start()
 	i.awaitOutput()
 	time.Sleep(retention * 6 / 10)
-	i.stop()
+	i.Stop()
 	rebuilds := j.watchRebuilds()
 	j.start().finish()
 	j.checkReused(rebuilds)
@@ -101,8 +101,8 @@ func TestTwoProcessesShareAStateDirectory(t *testing.T) {
 	cluster.Eventually(t, j.noLag)
 
 	i := j.start()
-	i.await(func() error {
-		status := i.app.Status()
+	i.Await(func() error {
+		status := i.App.Status()
 		if !slices.ContainsFunc(status.KeyGroups, func(g processor.KeyGroupStatus) bool { return g.Role == processor.Active }) {
 			return fmt.Errorf("the second has no share of the work: %+v", status)
 		}
