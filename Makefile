@@ -8,13 +8,13 @@ CHAOS_FAULTS ?= 1000
 
 .PHONY: test demo chaos bench lint
 
-# All tests of both modules. Those on real Kafka run one package at a time, since
-# each starts brokers, and are never taken from the cache.
+# All tests of both modules. Those on real Kafka run two packages at a time, since
+# each starts brokers, and are never taken from the cache. "make lint" does the vetting.
 test:
 	@go -C integration build -o ../bin/runtests ./internal/runtests
 	@status=0; \
-	bin/runtests ./... $(RACE) $(TESTFLAGS) || status=1; \
-	bin/runtests -C integration ./... $(RACE) -p 1 -count 1 -timeout 20m $(TESTFLAGS) || status=1; \
+	bin/runtests ./... -vet=off $(RACE) $(TESTFLAGS) || status=1; \
+	bin/runtests -C integration ./... -vet=off $(RACE) -p 2 -count 1 -timeout 20m $(TESTFLAGS) || status=1; \
 	exit $$status
 
 # Runs a job, crashes it, restarts it and checks its totals.

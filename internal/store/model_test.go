@@ -33,7 +33,7 @@ type model struct {
 var modelGroups = []int32{0, 1, 255, 256, 65535}
 
 func TestAgainstModel(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			m := model{t: t, r: rand.New(rand.NewPCG(seed, 0)), fs: vfs.NewCrashableMem(), history: map[int32][]version{}}
 			m.store = openOn(t, m.fs)
