@@ -49,7 +49,7 @@ func (b *bench) launch(j *job) error {
 	defer log.Close()
 	process, exited := exec.Command("sh", "-c", "exec "+j.command), make(chan struct{})
 	process.Stdout, process.Stderr = log, log
-	process.Env = append(os.Environ(), "BROKERS="+b.brokers, "JOB="+b.workload, "APP="+j.app,
+	process.Env = append(os.Environ(), "BROKERS="+b.jobBrokers, "JOB="+b.workload, "APP="+j.app,
 		"IN="+j.in, "OUT="+j.out, "STATE_DIR="+j.stateDir())
 	if err := process.Start(); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"net"
 	"os"
 	"os/signal"
 	"strings"
@@ -23,6 +24,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/caddis-go/caddis/integration/internal/cluster"
+	"github.com/caddis-go/caddis/integration/internal/proxy"
 )
 
 type bench struct {
@@ -30,11 +32,12 @@ type bench struct {
 	records, partitions        int
 	seed                       uint64
 	shape                      shape
-	limit, lasting             time.Duration
+	limit, lasting, delay      time.Duration
 	verbose                    bool
 
-	client *kgo.Client
-	admin  *kadm.Client
+	jobBrokers string // where contenders connect
+	client     *kgo.Client
+	admin      *kadm.Client
 }
 
 type measure struct {
@@ -64,6 +67,7 @@ func main() {
 	flag.IntVar(&b.shape.payload, "payload", 100, "bytes in each record of large")
 	flag.DurationVar(&b.limit, "limit", 8*time.Minute, "time allowed to each contender, apart from -for")
 	flag.DurationVar(&b.lasting, "for", 20*time.Second, "length of idle and soak")
+	flag.DurationVar(&b.delay, "delay", 0, "round-trip time to add between the contender and the brokers")
 	flag.BoolVar(&b.verbose, "v", false, "log each advance of the committed offsets")
 	chart := flag.Bool("chart", false, "run nothing, and turn the lines of earlier runs on stdin into an SVG on stdout")
 	flag.Parse()
@@ -112,7 +116,29 @@ func (b *bench) start(ctx context.Context, names []string) (err error) {
 	}
 	defer b.client.Close()
 	b.admin = kadm.NewClient(b.client)
+	b.jobBrokers = b.brokers
+	if b.delay > 0 {
+		distant, err := b.distance(ctx)
+		if err != nil {
+			return err
+		}
+		defer distant.Close()
+		b.jobBrokers = strings.Join(distant.Brokers, ",")
+	}
 	return b.compare(ctx, m, w, contenders)
+}
+
+// distance puts the delay in front of every broker of the cluster.
+func (b *bench) distance(ctx context.Context) (*proxy.Distant, error) {
+	brokers, err := b.admin.ListBrokers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var advertised []string
+	for _, broker := range brokers {
+		advertised = append(advertised, net.JoinHostPort(broker.Host, fmt.Sprint(broker.Port)))
+	}
+	return proxy.NewDistant(advertised, b.delay)
 }
 
 // ordinaryBroker takes back the settings by which tests make the broker clean its logs all the time.

@@ -1,4 +1,4 @@
-// Package proxy injects faults between one app instance and Kafka.
+// Package proxy injects faults between one app instance and Kafka. For benchmarks, [Distant] adds only distance.
 //
 // Clients reach the proxy through a dialer, so the brokers' addresses need no
 // rewriting, and a child process needs only the string from [Proxy.Addr]:

@@ -15,6 +15,11 @@ const (
 	maxFrame = 256 << 20 // beyond this, the peer does not speak plain Kafka
 )
 
+const (
+	replyHeadLen   = sizeLen + 4         // the correlation id
+	requestHeadLen = sizeLen + 2 + 2 + 4 // the key, the version and the correlation id
+)
+
 // readFrame returns a whole frame, size included.
 func readFrame(r io.Reader) ([]byte, error) {
 	var head [sizeLen]byte
@@ -87,8 +92,11 @@ func refusal(frame []byte, req *kmsg.ProduceRequest, cause *kerr.Error) []byte {
 		}
 		resp.Topics = append(resp.Topics, failed)
 	}
-	const correlationID = sizeLen + 4 // behind the key and the version
-	header := append([]byte(nil), frame[correlationID:correlationID+4]...)
+	return replyFrame(frame[sizeLen+4:requestHeadLen], resp)
+}
+
+func replyFrame(correlationID []byte, resp kmsg.Response) []byte {
+	header := append([]byte(nil), correlationID...)
 	if resp.IsFlexible() {
 		header = append(header, 0) // no tags
 	}
