@@ -94,7 +94,7 @@ func (a *app) entries(ctx context.Context, selection Selection, yield func(Entry
 }
 
 func (a *app) keyGroupOf(key []byte) int32 {
-	return int32(kafka.NewHasher().Partition(key, int(a.changelog.Partitions)))
+	return int32(kafka.PartitionOf(key, int(a.changelog.Partitions)))
 }
 
 // findKey returns the bytes of a selection's key. Text needs the codec, which any key group's catalog has, mostly among

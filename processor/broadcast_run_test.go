@@ -121,7 +121,7 @@ func (s *stage) awaitStatus(app *App, done func(Status) bool) {
 func activeKey(app *App) (key string, keyGroup int32) {
 	for i := 0; ; i++ {
 		key = fmt.Sprint(i)
-		keyGroup = int32(kafka.NewHasher().Partition([]byte(key), 4))
+		keyGroup = int32(kafka.PartitionOf([]byte(key), 4))
 		if roleOf(app.Status(), keyGroup) == Active {
 			return key, keyGroup
 		}

@@ -19,7 +19,7 @@ import (
 // keyAt returns a key that belongs in one partition of two, and in another of three.
 func keyAt(ofTwo, ofThree int, format string) []byte {
 	for n := 0; ; n++ {
-		if key := fmt.Appendf(nil, format, n); kafka.NewHasher().Partition(key, 2) == ofTwo && kafka.NewHasher().Partition(key, 3) == ofThree {
+		if key := fmt.Appendf(nil, format, n); kafka.PartitionOf(key, 2) == ofTwo && kafka.PartitionOf(key, 3) == ofThree {
 			return key
 		}
 	}
@@ -87,7 +87,7 @@ func TestRescalingPlacesKeysByTheirCanonicalBytes(t *testing.T) {
 	s.commitAll()
 	key := keyAt(1, 2, "[%d]")
 	spelled := key
-	for kafka.NewHasher().Partition(spelled, 2) != 0 || kafka.NewHasher().Partition(spelled, 3) != 0 {
+	for kafka.PartitionOf(spelled, 2) != 0 || kafka.PartitionOf(spelled, 3) != 0 {
 		spelled = append(slices.Clip(spelled), ' ')
 	}
 	s.write("in", 1, &kgo.Record{Key: spelled, Value: []byte("a")})

@@ -253,7 +253,7 @@ func TestStatusReadsOnlyTheEndsAndGetOnlyOnePartition(t *testing.T) {
 	w.caddis("state", "get", "--app", "shop", "op", "k77").prints("op | all | k77 | - | v")
 	got := fetched()
 	maps.DeleteFunc(got, func(_ int32, from int64) bool { return from >= 400 }) // a fetch of status's may arrive late
-	if _, own := got[int32(kafka.NewHasher().Partition([]byte("k77"), 4))]; !own || len(got) > 1 {
+	if _, own := got[int32(kafka.PartitionOf([]byte("k77"), 4))]; !own || len(got) > 1 {
 		t.Errorf("get reads the partitions %v", got)
 	}
 	if lines := strings.Count(w.caddis("state", "dump", "--app", "shop").exits(exitDone).out, "\n"); lines != 2000 {

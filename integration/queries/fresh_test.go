@@ -20,9 +20,9 @@ import (
 
 // keyOf returns a key that an instance processes.
 func keyOf(in instance) string {
-	owned, hasher := active(in.Status()), kafka.NewHasher()
+	owned := active(in.Status())
 	for i := 0; ; i++ {
-		if key := strconv.Itoa(i); slices.Contains(owned, int32(hasher.Partition([]byte(key), keyGroups))) {
+		if key := strconv.Itoa(i); slices.Contains(owned, int32(kafka.PartitionOf([]byte(key), keyGroups))) {
 			return key
 		}
 	}

@@ -43,8 +43,16 @@ func entrySize(keyLen, valueLen int) int {
 }
 
 func (e *entry) bytes() []byte { return unsafe.Slice((*byte)(unsafe.Pointer(e)), e.size) }
-func (e *entry) key() []byte   { return e.bytes()[headerSize:][:e.keyLen] }
 func (e *entry) room() []byte  { return e.bytes()[headerSize+int(e.keyLen):] }
+func (e *entry) key() []byte {
+	return unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(e), headerSize)), e.keyLen)
+}
+
+// is reports whether the key is first followed by rest.
+func (e *entry) is(first byte, rest []byte) bool {
+	key := e.key()
+	return len(key) > 0 && key[0] == first && string(key[1:]) == string(rest)
+}
 
 // value is nil unless the entry is present.
 func (e *entry) value() []byte {

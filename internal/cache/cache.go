@@ -19,8 +19,8 @@ type Cache struct {
 	store   Store
 	spilled filter // the keys that may be in the store without being here
 	loaded  []byte
-	last    lookup // of the last Get that found an entry, since a Put tends to follow
-	touched uint32 // keeps the compiler from dropping the loads of Prefetch
+	last    lookup // of the last read that found an entry, since a Put tends to follow
+	ahead   foresight
 
 	reads, misses, writes int64
 
@@ -39,7 +39,7 @@ type Cache struct {
 }
 
 type lookup struct {
-	place uint32
+	at    ref
 	entry *entry
 }
 
@@ -62,12 +62,14 @@ func (c *Cache) Close() {
 
 // Get returns the value of key, or nil if there is none. The value is valid until the next call.
 func (c *Cache) Get(key []byte) ([]byte, error) {
+	if found, value := c.Foreseen(key[0], key[1:]); found != nil {
+		return value, nil
+	}
 	c.reads++
 	hash := c.hash(key)
 	place, e := c.find(key, hash)
 	if e != nil && e.presence != unknown {
-		e.flags |= recent
-		c.last = lookup{place, e}
+		c.use(c.slots.at(place).ref(), e)
 		return e.value(), nil
 	}
 	c.last = lookup{}
@@ -92,6 +94,22 @@ func (c *Cache) Get(key []byte) ([]byte, error) {
 	return value, nil
 }
 
+func (c *Cache) use(r ref, e *entry) {
+	if e.flags&recent == 0 { // a needless write would hold up the Put that copies the header
+		e.flags |= recent
+	}
+	c.last.at, c.last.entry = r, e
+}
+
+// LastKey returns the key of the last read, if that found an entry and the key is first followed by rest. Put is quickest
+// with it. It is valid until the next Seal or Trim.
+func (c *Cache) LastKey(first byte, rest []byte) []byte {
+	if e := c.last.entry; e != nil && e.is(first, rest) {
+		return e.key()
+	}
+	return nil
+}
+
 // TakeCounts returns how many reads since the last call did without the store, and how many did not.
 func (c *Cache) TakeCounts() (hits, misses int64) {
 	hits, misses, c.reads, c.misses = c.reads-c.misses, c.misses, 0, 0
@@ -112,33 +130,36 @@ func (c *Cache) Cached(key []byte) ([]byte, bool) {
 // Put sets the value of key, or deletes it if value is nil.
 func (c *Cache) Put(key, value []byte) {
 	c.writes++
-	place, e := c.last.place, c.last.entry
+	r, e := c.last.at, c.last.entry
 	if c.last = (lookup{}); e == nil || string(e.key()) != string(key) {
-		place, e = c.findOrInsert(key, len(value))
+		r, e = c.findOrInsert(key, len(value))
 	}
 	if value == nil && e.presence == absent {
 		return
 	}
-	r := c.slots.at(place).ref()
 	c.undo.save(r, e)
 	if e.changed != c.epoch {
 		c.markDirty(r, e)
 	}
 	if len(value) > len(e.room()) && !c.extend(r, e, len(value)) {
-		e = c.move(place, e, len(value))
+		e = c.move(e, len(value))
 	}
 	if value == nil {
 		c.garbage += int64(e.size)
 	}
-	c.dirtyBytes -= e.sealedSize()
-	e.set(value)
-	c.dirtyBytes += e.sealedSize()
+	if value != nil && e.presence == present && len(value) == int(e.valueLen) {
+		copy(e.room(), value)
+	} else {
+		c.dirtyBytes -= e.sealedSize()
+		e.set(value)
+		c.dirtyBytes += e.sealedSize()
+	}
 	if len(c.order.cursors) > 0 && c.order.includes(key) {
 		c.order.disturb(key)
 	}
 }
 
-func (c *Cache) findOrInsert(key []byte, valueLen int) (uint32, *entry) {
+func (c *Cache) findOrInsert(key []byte, valueLen int) (ref, *entry) {
 	hash := c.hash(key)
 	place, e := c.find(key, hash)
 	if e == nil {
@@ -147,7 +168,7 @@ func (c *Cache) findOrInsert(key []byte, valueLen int) (uint32, *entry) {
 			e.presence = absent
 		}
 	}
-	return place, e
+	return c.slots.at(place).ref(), e
 }
 
 func (c *Cache) markDirty(r ref, e *entry) {
@@ -169,10 +190,11 @@ func (e *entry) sealedSize() int {
 }
 
 // move replaces a dirty entry with a roomier one. A value that has grown once tends to grow again.
-func (c *Cache) move(place uint32, old *entry, valueLen int) *entry {
+func (c *Cache) move(old *entry, valueLen int) *entry {
 	if old.presence == present {
 		valueLen += valueLen / 4
 	}
+	place, _ := c.find(old.key(), c.hash(old.key()))
 	r, e := c.add(old.key(), valueLen)
 	e.valueLen, e.changed, e.presence, e.flags = old.valueLen, old.changed, old.presence, old.flags
 	old.flags |= moved

@@ -34,6 +34,7 @@ func (c *Cache) Trim() {
 func (c *Cache) sweep(chunks int, goal int64, evict bool) {
 	stored := c.stored.Load()
 	c.last = lookup{}
+	c.ForgetPrefetched()
 	visit := func(_ ref, e *entry) {
 		if e.flags&moved != 0 {
 			c.garbage = max(c.garbage-int64(e.size), 0)

@@ -5,7 +5,38 @@ import "hash/maphash"
 // PrefetchLen is the most keys that Prefetch takes.
 const PrefetchLen = 32
 
-const cacheLine = 64
+const (
+	cacheLine = 64
+	maxLanes  = 4
+)
+
+// A foresight is where Prefetch saw entries that may be those of the next records, which spares their lookup.
+type foresight struct {
+	refs    [maxLanes][PrefetchLen]ref // a lane for each call of Prefetch
+	lanes   int
+	turn    int
+	touched uint32 // keeps the compiler from dropping the loads
+}
+
+// ForgetPrefetched makes room for the next calls of Prefetch.
+func (c *Cache) ForgetPrefetched() { c.ahead.lanes = 0 }
+
+// Turn says which of the prefetched keys are read next. A wrong turn only costs time.
+func (c *Cache) Turn(i int) { c.ahead.turn = i }
+
+// Foreseen is Get for the key that is first followed by rest, if Prefetch has found it for this turn. Otherwise key is nil.
+func (c *Cache) Foreseen(first byte, rest []byte) (key, value []byte) {
+	for lane := range c.ahead.refs[:c.ahead.lanes] {
+		if r := c.ahead.refs[lane][c.ahead.turn]; r != 0 {
+			if e := c.at(r); e.is(first, rest) && e.flags&moved == 0 && e.presence != unknown {
+				c.reads++
+				c.use(r, e)
+				return e.key(), e.value()
+			}
+		}
+	}
+	return nil, nil
+}
 
 // Prefetch brings the entries of keys that are about to be read near the processor: those made of a prefix followed by
 // one of rests. A lookup waits for memory twice, and here those waits overlap.
@@ -18,22 +49,23 @@ func (c *Cache) Prefetch(prefix []byte, rests [][]byte) {
 		}
 		hashes[i] = uint32(mix(prefix[0], maphash.Bytes(c.seed, rest)))
 	}
-	mask, sum := c.slots.mask, c.touched
+	mask, sum := c.slots.mask, c.ahead.touched
 	for _, hash := range hashes[:len(rests)] {
 		sum += uint32(*c.slots.at(hash & mask))
 	}
-	var refs [PrefetchLen]ref
-	found := refs[:0]
-	for _, hash := range hashes[:len(rests)] {
-		if r := c.likely(hash); r != 0 {
-			found = append(found, r)
+	c.ahead.lanes = min(c.ahead.lanes+1, maxLanes)
+	refs := &c.ahead.refs[c.ahead.lanes-1]
+	clear(refs[len(rests):])
+	for i, hash := range hashes[:len(rests)] {
+		refs[i] = c.likely(hash)
+	}
+	for _, r := range refs {
+		if r != 0 {
+			data, offset := c.chunks[r.chunk()].data, r.offset()
+			sum += uint32(data[offset]) + uint32(data[min(offset+cacheLine-alignment, len(data)-1)])
 		}
 	}
-	for _, r := range found {
-		data, offset := c.chunks[r.chunk()].data, r.offset()
-		sum += uint32(data[offset]) + uint32(data[min(offset+cacheLine-alignment, len(data)-1)])
-	}
-	c.touched = sum
+	c.ahead.touched = sum
 }
 
 // likely returns the first entry with a hash, without looking at its key.

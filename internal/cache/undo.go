@@ -11,12 +11,14 @@ type undoLog struct {
 }
 
 type undoStep struct {
-	at  ref
 	was entry
+	at  ref
 }
 
 func (u *undoLog) save(r ref, e *entry) {
-	u.steps = append(u.steps, undoStep{r, *e})
+	u.steps = append(u.steps, undoStep{})
+	step := &u.steps[len(u.steps)-1] // filled in place: copying a literal stalls the processor
+	step.at, step.was = r, *e
 	u.values = append(u.values, e.room()[:e.valueLen]...)
 }
 

@@ -1,25 +1,33 @@
 package kafka
 
 import (
+	"encoding/binary"
 	"hash/crc32"
 	"hash/fnv"
+	"math"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A Hasher maps keys to partitions as Java's default partitioner does. It serves one goroutine.
-type Hasher struct {
-	java   kgo.TopicPartitioner
-	record kgo.Record
-}
+// PartitionOf returns which of n partitions a key belongs to, as Java's default partitioner has it.
+func PartitionOf(key []byte, n int) int { return int(murmur2(key) & math.MaxInt32 % uint32(n)) }
 
-// NewHasher returns a Hasher.
-func NewHasher() *Hasher { return &Hasher{java: kgo.StickyKeyPartitioner(nil).ForTopic("")} }
-
-// Partition returns which of n partitions a key belongs to. The key must not be nil.
-func (h *Hasher) Partition(key []byte, n int) int {
-	h.record.Key = key
-	return h.java.Partition(&h.record, n)
+// murmur2 is here because the client offers its own only behind three calls, which took a sixth of a light record's time.
+func murmur2(key []byte) uint32 {
+	const seed, m = 0x9747b28c, 0x5bd1e995
+	h := seed ^ uint32(len(key))
+	for ; len(key) >= 4; key = key[4:] {
+		word := binary.LittleEndian.Uint32(key) * m
+		h = h*m ^ (word^word>>24)*m
+	}
+	if len(key) > 0 {
+		for i, b := range key {
+			h ^= uint32(b) << (8 * i & 31)
+		}
+		h *= m
+	}
+	h = (h ^ h>>13) * m
+	return h ^ h>>15
 }
 
 // LikelyProducer names the client whose default partitioner puts key in this one of n partitions, if there is one.
@@ -48,16 +56,16 @@ func (p *partitioner) ForTopic(topic string) kgo.TopicPartitioner {
 	if topic == p.changelog {
 		return kgo.ManualPartitioner().ForTopic(topic)
 	}
-	return byKey{NewHasher().java}
+	return byKey{}
 }
 
-type byKey struct{ java kgo.TopicPartitioner }
+type byKey struct{}
 
 func (byKey) RequiresConsistency(*kgo.Record) bool { return true }
 
-func (p byKey) Partition(r *kgo.Record, n int) int {
+func (byKey) Partition(r *kgo.Record, n int) int {
 	if r.Key == nil {
 		return int(r.Partition) % n
 	}
-	return p.java.Partition(r, n)
+	return PartitionOf(r.Key, n)
 }

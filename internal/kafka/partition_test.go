@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"math"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -19,11 +20,11 @@ var javaHashes = map[string]int32{
 }
 
 func TestKeysGoWhereJavaPutsThem(t *testing.T) {
-	hasher, producer := NewHasher(), (&partitioner{"changelog"}).ForTopic("output")
+	producer := (&partitioner{"changelog"}).ForTopic("output")
 	for key, hash := range javaHashes {
 		for _, n := range []int{1, 3, 4, 12, 1000, math.MaxInt32} {
 			want := int(hash&math.MaxInt32) % n
-			hashed, produced := hasher.Partition([]byte(key), n), producer.Partition(&kgo.Record{Key: []byte(key), Partition: 2}, n)
+			hashed, produced := PartitionOf([]byte(key), n), producer.Partition(&kgo.Record{Key: []byte(key), Partition: 2}, n)
 			if hashed != want || produced != want {
 				t.Errorf("of %d partitions, %q hashes to %d and is produced to %d, want %d", n, key, hashed, produced, want)
 			}
@@ -47,6 +48,17 @@ func TestLikelyProducer(t *testing.T) {
 	for partition, want := range map[int]string{578: "librdkafka", 331: "Sarama", 5: ""} {
 		if got, _ := LikelyProducer([]byte("abc"), partition, 1000); got != want {
 			t.Errorf("partition %d points to %q, want %q", partition, got, want)
+		}
+	}
+}
+
+func TestKeysOfAnyLengthGoWhereTheClientPutsThem(t *testing.T) {
+	client, random := kgo.StickyKeyPartitioner(nil).ForTopic(""), rand.NewChaCha8([32]byte{})
+	for length := range 200 {
+		key := make([]byte, length)
+		_, _ = random.Read(key)
+		if got, want := PartitionOf(key, math.MaxInt32), client.Partition(&kgo.Record{Key: key}, math.MaxInt32); got != want {
+			t.Errorf("%x hashes to %d, want %d", key, got, want)
 		}
 	}
 }

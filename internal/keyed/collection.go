@@ -49,7 +49,7 @@ func (s *Scope) Collection(slot *Slot) Collection {
 		return c
 	}
 	// A header never expires: it goes with its last element.
-	if value := s.get(slot, s.keyOf(slot)); value != nil && !c.parse(value) {
+	if _, value := s.entry(slot); value != nil && !c.parse(value) {
 		s.failRead(slot, errors.New("malformed header"))
 	}
 	return c

@@ -176,10 +176,16 @@ func (s *Scope) failForeign(slot *Slot) {
 }
 
 func (s *Scope) keyOf(slot *Slot) []byte {
+	s.key = layout.AppendKey(s.key[:0], s.states[slot.index].ID, s.recordKey(slot))
+	return s.key
+}
+
+// shortPrefix returns the byte that the keys of a state start with, if that is all. The cache can then compare a
+// record's key where it lies.
+func (s *Scope) shortPrefix(slot *Slot) (byte, bool) {
 	id := s.states[slot.index].ID
 	s.used |= 1 << id
-	s.key = layout.AppendKey(s.key[:0], id, s.recordKey(slot))
-	return s.key
+	return layout.ShortPrefix(id)
 }
 
 // recordKey is the current key, or nothing for a state that belongs to the key group.
@@ -192,6 +198,7 @@ func (s *Scope) recordKey(slot *Slot) []byte {
 
 // Prefetch prepares for records with these keys, guessing that they need the states that the last ones did.
 func (s *Scope) Prefetch(keys [][]byte) {
+	s.cache.ForgetPrefetched()
 	for ; s.used != 0; s.used &= s.used - 1 {
 		s.cache.Prefetch(layout.AppendKey(s.key[:0], layout.StateID(bits.TrailingZeros64(s.used)), nil), keys)
 	}
@@ -208,8 +215,20 @@ func (s *Scope) Load(slot *Slot) []byte {
 	if !s.usable(slot) {
 		return nil
 	}
-	key := s.keyOf(slot)
-	return s.payload(slot, key, s.get(slot, key))
+	key, value := s.entry(slot)
+	return s.payload(slot, key, value)
+}
+
+// entry returns the current key's entry of a state, whose value may be nil.
+func (s *Scope) entry(slot *Slot) (key, value []byte) {
+	if first, ok := s.shortPrefix(slot); ok {
+		key, value = s.cache.Foreseen(first, s.recordKey(slot))
+	}
+	if key == nil {
+		key = s.keyOf(slot)
+		value = s.get(slot, key)
+	}
+	return key, value
 }
 
 // NewValue returns the start of a value, to which the caller appends the payload before it stores it.
@@ -225,9 +244,17 @@ func (s *Scope) plainValue() []byte { return append(s.value[:0], layout.Plain) }
 
 // Store sets the current key's entry to a value begun by NewValue, or deletes it if value is nil.
 func (s *Scope) Store(slot *Slot, value []byte) {
-	if s.usable(slot) {
-		s.put(slot, s.keyOf(slot), value)
+	if !s.usable(slot) {
+		return
 	}
+	var key []byte
+	if first, ok := s.shortPrefix(slot); ok {
+		key = s.cache.LastKey(first, s.recordKey(slot))
+	}
+	if key == nil {
+		key = s.keyOf(slot)
+	}
+	s.put(slot, key, value)
 }
 
 // Changed yields the encoded keys whose entry of a state has changed in the open epoch.

@@ -25,6 +25,9 @@ func AppendKey(dst []byte, state StateID, key []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(state)<<1), key...)
 }
 
+// ShortPrefix returns what AppendKey puts before a key, if that is one byte.
+func ShortPrefix(state StateID) (byte, bool) { return byte(state << 1), state < 1<<6 }
+
 // AppendElements appends the prefix of the elements of one version of a collection.
 func AppendElements(dst []byte, state StateID, key []byte, version uint64) []byte {
 	dst = binary.AppendUvarint(dst, uint64(state)<<1|1)

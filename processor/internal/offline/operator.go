@@ -12,7 +12,6 @@ import (
 type Operator[K, C, G any] struct {
 	*task.Access[K, C, G]
 	keyGroups int
-	hasher    *kafka.Hasher
 	key       []byte
 	contexts  map[int32]contextOf[C]
 }
@@ -28,7 +27,7 @@ func NewOperator[K, C, G any](h *Host, op task.Operator[K, C, G]) (*Operator[K, 
 	if access.Owner.Registry != h.Program.States {
 		return nil, fmt.Errorf("operator %q belongs to another graph; use the operator and handles that were declared on this one", access.Owner.Name)
 	}
-	return &Operator[K, C, G]{Access: access, keyGroups: int(h.KeyGroups), hasher: kafka.NewHasher(), contexts: map[int32]contextOf[C]{}}, nil
+	return &Operator[K, C, G]{Access: access, keyGroups: int(h.KeyGroups), contexts: map[int32]contextOf[C]{}}, nil
 }
 
 // Locate returns a key's encoding, which is valid until the next call, and its key group.
@@ -39,7 +38,7 @@ func (o *Operator[K, C, G]) Locate(key K) (encoded []byte, keyGroup int32, err e
 	if o.key, err = o.Keys.Append(o.key[:0], key); err != nil {
 		return nil, 0, fmt.Errorf("encoding a key of operator %q: %w", o.Owner.Name, err)
 	}
-	return o.key, int32(o.hasher.Partition(o.key, o.keyGroups)), nil
+	return o.key, int32(kafka.PartitionOf(o.key, o.keyGroups)), nil
 }
 
 // A Visit says how state is used.

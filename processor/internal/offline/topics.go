@@ -18,7 +18,6 @@ import (
 type Topics struct {
 	partitions func(topic string) int32
 	topics     map[string]*Topic
-	hasher     *kafka.Hasher
 	written    int
 }
 
@@ -36,7 +35,7 @@ type Partition struct {
 
 // NewTopics returns topics that come into being when they are used, each with so many partitions.
 func NewTopics(partitions func(topic string) int32) *Topics {
-	return &Topics{partitions: partitions, topics: map[string]*Topic{}, hasher: kafka.NewHasher()}
+	return &Topics{partitions: partitions, topics: map[string]*Topic{}}
 }
 
 // Topic returns the topic with a name.
@@ -60,7 +59,7 @@ func (t *Topics) Home(topic string, key []byte, keyless int32) int32 {
 	if key == nil {
 		return keyless % int32(n)
 	}
-	return int32(t.hasher.Partition(key, n))
+	return int32(kafka.PartitionOf(key, n))
 }
 
 // Write appends a record to the topic and partition that it names, and sets its offset.

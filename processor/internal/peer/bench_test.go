@@ -30,10 +30,10 @@ func benchmarkQueries(b *testing.B, size int) {
 		owned[int(group.KeyGroup)] = group.Role == processor.Active
 	}
 	var all, pairs []string
-	byOwner, hasher := map[bool][]string{}, kafka.NewHasher()
+	byOwner := map[bool][]string{}
 	for i := range size {
 		key := "key-" + strconv.Itoa(i)
-		local := owned[hasher.Partition([]byte(key), keyGroups)]
+		local := owned[kafka.PartitionOf([]byte(key), keyGroups)]
 		all, pairs, byOwner[local] = append(all, key), append(pairs, key+"=a value of thirty-two characters"), append(byOwner[local], key)
 	}
 	s.send(pairs...)

@@ -28,10 +28,9 @@ type Config struct {
 
 // A Router answers one instance's queries, from wherever their key groups are. It is safe for concurrent use.
 type Router struct {
-	config  Config
-	client  *client
-	all     []int32
-	hashers sync.Pool
+	config Config
+	client *client
+	all    []int32
 
 	routes   atomic.Pointer[routes]
 	outdated chan struct{}
@@ -42,7 +41,6 @@ type Router struct {
 // NewRouter returns a router, which learns of other instances only while Run is under way.
 func NewRouter(config Config) *Router {
 	r := &Router{config: config, client: newClient(config.Client), outdated: make(chan struct{}, 1), stopped: make(chan struct{})}
-	r.hashers.New = func() any { return kafka.NewHasher() }
 	r.routes.Store(&routes{replaced: make(chan struct{})})
 	for number := range config.Changelog.Partitions {
 		r.all = append(r.all, number)
@@ -55,9 +53,7 @@ func (r *Router) keyGroups(q keyed.Query) []int32 {
 	if q.Key == nil {
 		return r.all
 	}
-	hasher, _ := r.hashers.Get().(*kafka.Hasher)
-	defer r.hashers.Put(hasher)
-	number := hasher.Partition(q.Key, len(r.all))
+	number := kafka.PartitionOf(q.Key, len(r.all))
 	return r.all[number : number+1]
 }
 

@@ -26,7 +26,6 @@ type backlog struct {
 	topic       kafka.Topic
 	formerCount int32
 	replaced    bool // so none can stay
-	hasher      *kafka.Hasher
 
 	spans    []Span  // by partition
 	surveyed []int64 // up to where
@@ -34,7 +33,7 @@ type backlog struct {
 }
 
 func newBacklog(in *input, topic kafka.Topic, formerCount int32, replaced bool) *backlog {
-	b := &backlog{input: in, topic: topic, formerCount: formerCount, replaced: replaced, hasher: kafka.NewHasher()}
+	b := &backlog{input: in, topic: topic, formerCount: formerCount, replaced: replaced}
 	for number := range topic.Partitions {
 		from := in.partitions[number].Offset
 		b.spans, b.surveyed = append(b.spans, Span{topic, number, from, from}), append(b.surveyed, from)
@@ -43,7 +42,7 @@ func newBacklog(in *input, topic kafka.Topic, formerCount int32, replaced bool) 
 }
 
 func (b *backlog) placedBy(count int32, key []byte, partition int32) bool {
-	return b.hasher.Partition(key, int(count)) == int(partition)
+	return kafka.PartitionOf(key, int(count)) == int(partition)
 }
 
 func (b *backlog) placement(key []byte, partition int32) placement {

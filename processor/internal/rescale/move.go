@@ -85,10 +85,10 @@ func (p *Plan) copy(ctx context.Context, m *move) error {
 		return err
 	}
 	defer out.Close()
-	hasher, records := kafka.NewHasher(), 0
+	records := 0
 	write := func(original, copied *kgo.Record) error {
 		if copied.Partition = original.Partition % m.target.Partitions; original.Key != nil {
-			copied.Partition = int32(hasher.Partition(p.keyOf(original), int(m.target.Partitions)))
+			copied.Partition = int32(kafka.PartitionOf(p.keyOf(original), int(m.target.Partitions)))
 		}
 		records++
 		return out.Write(copied)

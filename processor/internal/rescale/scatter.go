@@ -15,7 +15,6 @@ type scatter struct {
 	out       *archive.Writer
 	keyGroups int32
 	keepLists bool // the number of key groups stays, and so does each one's operator state
-	hasher    *kafka.Hasher
 	queues    queues
 	lists     map[layout.StateID]*list // by new id
 
@@ -69,7 +68,7 @@ func (sc *scatter) relocate(listing *keyed.Listing, old layout.Key) (int32, erro
 			return 0, fmt.Errorf("%v has a malformed entry", listing.Description)
 		}
 	}
-	return int32(sc.hasher.Partition(recordKey, int(sc.keyGroups))), nil
+	return int32(kafka.PartitionOf(recordKey, int(sc.keyGroups))), nil
 }
 
 func (sc *scatter) put(keyGroup int32, key, value []byte) error {
@@ -80,7 +79,7 @@ func (sc *scatter) put(keyGroup int32, key, value []byte) error {
 func (sc *scatter) inFlight(r archive.InFlight) error {
 	home := sc.keyGroup % sc.keyGroups
 	if r.Key != nil {
-		home = int32(sc.hasher.Partition(r.Key, int(sc.keyGroups)))
+		home = int32(kafka.PartitionOf(r.Key, int(sc.keyGroups)))
 	}
 	return sc.out.Part(home).AddInFlight(r)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/internal/layout"
 	"github.com/caddis-go/caddis/processor/internal/archive"
@@ -81,7 +80,7 @@ func (s *savedState) eachPart(visit func(*archive.Part) error) error {
 func (s *savedState) scatter(ctx context.Context, out *archive.Writer, advance func(records int64)) error {
 	keyGroups := out.Manifest.KeyGroups
 	sc := &scatter{
-		out: out, keyGroups: keyGroups, keepLists: keyGroups == s.source.Manifest.KeyGroups, hasher: kafka.NewHasher(),
+		out: out, keyGroups: keyGroups, keepLists: keyGroups == s.source.Manifest.KeyGroups,
 		queues: newQueues(keyGroups, s.lastVersion), lists: map[layout.StateID]*list{},
 	}
 	err := s.eachPart(func(part *archive.Part) error {

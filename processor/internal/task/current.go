@@ -28,7 +28,9 @@ type Current struct {
 }
 
 func (t *Task) begin(source *Source, record *kgo.Record) {
-	t.Current = Current{Record: record, Millis: record.Timestamp.UnixMilli(), Value: record.Value, source: source, observed: NoTime}
+	// Field by field, since a literal would be built aside and copied.
+	t.Record, t.Millis, t.Value, t.Combined = record, record.Timestamp.UnixMilli(), record.Value, false
+	t.source, t.observed, t.headers = source, NoTime, nil
 	for _, h := range record.Headers {
 		switch h.Key {
 		case "traceparent", "tracestate", "baggage": // W3C trace context passes through, so that a trace continues
@@ -107,7 +109,7 @@ func (t *Task) CheckKey(key []byte) {
 		return
 	}
 	keyGroups := int(t.config.Position.KeyGroups)
-	if home := t.hasher.Partition(key, keyGroups); home != int(t.config.KeyGroup) {
+	if home := kafka.PartitionOf(key, keyGroups); home != int(t.config.KeyGroup) {
 		t.Scope.Fail(NotTheRecord(t.misplaced(key, int(t.config.KeyGroup), home, keyGroups)))
 	}
 }

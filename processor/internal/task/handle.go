@@ -31,6 +31,7 @@ func (t *Task) Handle(source *Source, records []*kgo.Record, limit int, interrup
 			if i%cache.PrefetchLen == 0 {
 				t.prefetch(records[i:min(i+cache.PrefetchLen, len(records))])
 			}
+			t.config.Cache.Turn(i % cache.PrefetchLen)
 			if source.Offset < record.Offset { // if it fails, the position rests on this very record
 				t.changed, source.Offset = true, record.Offset
 			}

@@ -40,9 +40,9 @@ func (all *inheritances) set(operator int, stored []offsets.Inherited) {
 }
 
 // raise returns an operator's time, or that which a key has inherited if it is later.
-func (all inheritances) raise(operator int, hasher *kafka.Hasher, key []byte, time offsets.OperatorTime) offsets.OperatorTime {
+func (all inheritances) raise(operator int, key []byte, time offsets.OperatorTime) offsets.OperatorTime {
 	for _, h := range all[operator] {
-		if former, ok := h.times[int32(hasher.Partition(key, int(h.keyGroups)))]; ok {
+		if former, ok := h.times[int32(kafka.PartitionOf(key, int(h.keyGroups)))]; ok {
 			time = time.OrLater(former)
 		}
 	}

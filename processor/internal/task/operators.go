@@ -22,7 +22,7 @@ func (t *Task) before(op *keyed.Owner) offsets.OperatorTime {
 		return start
 	}
 	if op.Index < len(t.inherited) && t.Scope.Key != nil {
-		start = t.inherited.raise(op.Index, t.hasher, t.Scope.Key, start)
+		start = t.inherited.raise(op.Index, t.Scope.Key, start)
 	}
 	if start.Firing && !t.stages[op.Stage].firing {
 		return start.Passed()

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/caddis-go/caddis/internal/cache"
-	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/internal/throttle"
 	"github.com/caddis-go/caddis/offsets"
@@ -57,7 +56,6 @@ type Task struct {
 	sources []*Source
 	flushes []func()
 	closers []func()
-	hasher  *kafka.Hasher
 
 	stages      []*stage
 	operators   []offsets.Operator // by index
@@ -107,7 +105,7 @@ func New(program *Program, config Config) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Task{Scope: scope, config: config, program: program, hasher: kafka.NewHasher(), Counts: NewCounts(program)}
+	t := &Task{Scope: scope, config: config, program: program, Counts: NewCounts(program)}
 	t.outputs = new(offsets.Outputs)
 	t.scratch, t.keyScratch = make([]byte, 0, 256), make([]byte, 0, 256)
 	t.changed, t.wall.read, scope.Clock = config.Cache.DirtySize() > 0, config.Now, t
