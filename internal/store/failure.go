@@ -41,7 +41,7 @@ func (s *Store) fail(cause error) error {
 			}
 		})
 	}
-	err := explain(s.dir.path, cause)
+	err := s.dir.explain(cause)
 	s.failOnce.Do(func() {
 		s.err = err
 		close(s.failed)
@@ -50,8 +50,8 @@ func (s *Store) fail(cause error) error {
 }
 
 // explain adds the place and the cure to an error.
-func explain(dir string, err error) error {
-	if dir == memoryPath {
+func (d directory) explain(err error) error {
+	if _, inMemory := d.fs.(*memoryDisk); inMemory {
 		return fmt.Errorf("the state in memory: %w", err)
 	}
 	var cure string
@@ -69,7 +69,7 @@ func explain(dir string, err error) error {
 	case errors.Is(err, syscall.EIO):
 		cure = "; check the disk, then restart"
 	}
-	return fmt.Errorf("state directory %s: %w%s", dir, err, cure)
+	return fmt.Errorf("state directory %s: %w%s", d.path, err, cure)
 }
 
 // isDamage tells whether a database failed to open because of what its files

@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"sync/atomic"
 	"time"
 
@@ -36,75 +35,37 @@ func (g *KeyGroup) Checkpoint() Checkpoint {
 
 // Get appends the value of key to dst. If there is none, it returns dst as it is.
 func (g *KeyGroup) Get(dst, key []byte) (value []byte, found bool, err error) {
-	s := g.store
-	if !s.inUse.TryRLock() {
-		return dst, false, errClosed
-	}
-	defer s.inUse.RUnlock()
-	buf := s.borrow()
-	defer s.scratch.Put(buf)
-
-	buf.key = appendEntryKey(buf.key[:0], g.number, key)
-	// DB.Get ignores the bloom filters of the last level, where most keys are.
-	it, err := s.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
-	if err != nil {
-		return dst, false, s.fail(err)
-	}
-	value = dst
-	if found = it.SeekPrefixGE(buf.key); found { // the prefix is the whole key
-		value = notNil(append(dst, it.Value()...))
-	}
-	if err := it.Close(); err != nil {
-		return dst, false, s.fail(err)
-	}
-	return value, found, nil
-}
-
-// notNil keeps an empty value from looking like a deletion.
-func notNil(value []byte) []byte {
-	if value == nil {
-		return []byte{}
-	}
-	return value
+	buf := g.store.borrow()
+	defer g.store.scratch.Put(buf)
+	buf.key, value = appendEntryKey(buf.key[:0], g.number, key), dst
+	err = g.store.iterate(forLookups(), func(it *pebble.Iterator) error {
+		stored, err := lookUp(it, buf.key)
+		if found = stored != nil; found {
+			value = notNil(append(dst, stored...))
+		}
+		return err
+	})
+	return value, found && err == nil, err
 }
 
 // Scan visits the entries in [from, to) in key order, as they were when it
 // began, until visit returns false. A nil to is the key group's end. The slices
 // are valid only during the visit.
-func (g *KeyGroup) Scan(from, to []byte, visit func(key, value []byte) bool) (err error) {
-	s := g.store
-	if !s.inUse.TryRLock() {
-		return errClosed
-	}
-	defer s.inUse.RUnlock()
+func (g *KeyGroup) Scan(from, to []byte, visit func(key, value []byte) bool) error {
 	if to != nil && bytes.Compare(from, to) >= 0 {
 		return nil
 	}
-	buf := s.borrow()
-	defer s.scratch.Put(buf)
-
+	buf := g.store.borrow()
+	defer g.store.scratch.Put(buf)
 	buf.key = appendEntryKey(buf.key[:0], g.number, from)
 	if to == nil {
 		buf.other = appendPrefix(buf.other[:0], g.number, tagEnd)
 	} else {
 		buf.other = appendEntryKey(buf.other[:0], g.number, to)
 	}
-	it, err := s.db.NewIter(&pebble.IterOptions{LowerBound: buf.key, UpperBound: buf.other})
-	if err != nil {
-		return s.fail(err)
-	}
-	defer func() { // also when visit panics
-		if err = cmp.Or(it.Close(), err); err != nil {
-			err = s.fail(err)
-		}
-	}()
-	for ok := it.First(); ok; ok = it.Next() {
-		value, err := it.ValueAndErr()
-		if err != nil || !visit(it.Key()[prefixLen:], notNil(value)) {
-			return err
-		}
-	}
-	return nil
+	return g.store.iterate(&pebble.IterOptions{LowerBound: buf.key, UpperBound: buf.other}, func(it *pebble.Iterator) error {
+		return walk(it, visit)
+	})
 }
 
 // DiskUsage estimates the bytes of the entries in [from, to) that have been flushed. It is zero if the store cannot tell.

@@ -44,7 +44,7 @@ func Open(o Options) (*Store, error) {
 	}
 	path, lock, err := claim(o.Dir)
 	if err != nil {
-		return nil, explain(o.Dir, err)
+		return nil, directory{vfs.Default, o.Dir}.explain(err)
 	}
 	s, err := open(directory{vfs.Default, path}, o)
 	if err != nil {
@@ -63,7 +63,7 @@ func open(dir directory, o Options) (*Store, error) {
 	if errors.Is(err, ErrCorrupt) {
 		o.Logger.Warn("the local state is corrupt, and will be rebuilt from the changelog", "error", err)
 		if err := dir.wipe(); err != nil {
-			return nil, explain(dir.path, err)
+			return nil, dir.explain(err)
 		}
 		s, err = openOnce(dir, o)
 	}
@@ -78,7 +78,7 @@ func open(dir directory, o Options) (*Store, error) {
 func openOnce(dir directory, o Options) (*Store, error) {
 	id, err := prepare(dir)
 	if err != nil {
-		return nil, explain(dir.path, err)
+		return nil, dir.explain(err)
 	}
 	s := &Store{
 		dir:     dir,
@@ -102,7 +102,7 @@ func openOnce(dir directory, o Options) (*Store, error) {
 		if isDamage(err) {
 			err = fmt.Errorf("%w: %w", ErrCorrupt, err)
 		}
-		return nil, cmp.Or(s.Err(), explain(dir.path, err))
+		return nil, cmp.Or(s.Err(), dir.explain(err))
 	}
 	s.tableOptions = options.MakeWriterOptions(0, s.db.TableFormat())
 	if err := s.load(); err != nil {

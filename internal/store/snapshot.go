@@ -17,23 +17,14 @@ type Snapshot struct {
 }
 
 // Read calls read with a snapshot, which is valid only during the call.
-func (g *KeyGroup) Read(read func(*Snapshot) error) (err error) {
-	s := g.store
-	if !s.inUse.TryRLock() {
-		return errClosed
-	}
-	defer s.inUse.RUnlock()
-	it, err := s.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
-	if err != nil {
-		return s.fail(err)
-	}
-	snapshot := &Snapshot{group: g.number, it: it, key: make([]byte, 0, 64)}
-	defer func() { // also when read panics
-		if failure := cmp.Or(snapshot.err, it.Close()); failure != nil {
-			err = s.fail(failure)
-		}
-	}()
-	return read(snapshot)
+func (g *KeyGroup) Read(read func(*Snapshot) error) error {
+	var result error
+	failure := g.store.iterate(forLookups(), func(it *pebble.Iterator) error {
+		snapshot := &Snapshot{group: g.number, it: it, key: make([]byte, 0, 64)}
+		result = read(snapshot)
+		return snapshot.err
+	})
+	return cmp.Or(failure, result)
 }
 
 // Offset returns that of the checkpoint which the entries reach.
@@ -51,17 +42,10 @@ func (s *Snapshot) Offset() int64 {
 func (s *Snapshot) Get(key []byte) []byte { return s.get(appendEntryKey(s.key[:0], s.group, key)) }
 
 func (s *Snapshot) get(stored []byte) (value []byte) {
-	if s.key = stored; s.err != nil {
-		return nil
+	if s.key = stored; s.err == nil {
+		value, s.err = lookUp(s.it, stored)
 	}
-	if !s.it.SeekPrefixGE(stored) {
-		s.err = s.it.Error()
-		return nil
-	}
-	if value, s.err = s.it.ValueAndErr(); s.err != nil {
-		return nil
-	}
-	return notNil(value)
+	return value
 }
 
 // Scan visits the entries in [from, to) in key order, until visit returns false. The slices are valid only during the
@@ -76,11 +60,6 @@ func (s *Snapshot) Scan(from, to []byte, visit func(key, value []byte) bool) {
 	if s.err = err; err != nil {
 		return
 	}
-	defer func() { s.err = cmp.Or(s.err, it.Close()) }()
-	for ok := it.First(); ok && s.err == nil; ok = it.Next() {
-		var value []byte
-		if value, s.err = it.ValueAndErr(); s.err != nil || !visit(it.Key()[prefixLen:], notNil(value)) {
-			return
-		}
-	}
+	defer func() { s.err = cmp.Or(s.err, err, it.Close()) }()
+	err = walk(it, func(key, value []byte) bool { return visit(key, value) && s.err == nil })
 }
