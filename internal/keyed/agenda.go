@@ -140,3 +140,9 @@ func (a *Agenda) undo() {
 	a.next = beginning
 	a.cursor.Rewind(a.prefix)
 }
+
+// AgendaKey returns the record key in the element of an agenda's entry.
+func AgendaKey(element []byte) (key []byte, ok bool) {
+	due, err := parseDue(element)
+	return due.Key, err == nil
+}

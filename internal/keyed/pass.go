@@ -35,6 +35,7 @@ func (s *Scope) advance(p *pass, quota, sizeLimit int, visit func(key, value []b
 		if visit(key, value); s.err != nil {
 			return false
 		}
+		s.Key = nil
 		s.Keep()
 		return true
 	})
@@ -61,7 +62,7 @@ func (s *Scope) UpkeepDue() int64 {
 // Upkeep takes each pass that is due about quota entries further, or as many as change size bytes. It removes what has
 // expired or been dropped, and converts what awaits migration. The entry that it fails on stays as it was.
 func (s *Scope) Upkeep(quota, size int) error {
-	size += s.cache.DirtySize()
+	size, s.Key = size+s.cache.DirtySize(), nil
 	for _, e := range s.expiries {
 		if s.err == nil && s.expiryDue(e) <= s.Clock.WallTime() {
 			s.Owner = e.slot.owner
@@ -73,6 +74,7 @@ func (s *Scope) Upkeep(quota, size int) error {
 	}
 	err := s.err
 	if err != nil {
+		s.Key = nil
 		s.Undo()
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strconv"
 	"time"
 
 	"github.com/caddis-go/caddis/internal/coding"
@@ -83,4 +84,15 @@ func (t *Task) failure() error {
 	}
 	return fmt.Errorf("timer of key %.200q for %s in key group %d: %w; nothing is lost, and a restart tries it again",
 		t.Scope.Key, time.UnixMilli(t.Millis).UTC().Format(time.RFC3339Nano), t.config.KeyGroup, cause)
+}
+
+// RescaleCure says how to move an app to a number of key groups, and its unread records with it. Zero is a number that only
+// the user knows.
+func RescaleCure(app string, keyGroups int) string {
+	number := "N"
+	if keyGroups > 0 {
+		number = strconv.Itoa(keyGroups)
+	}
+	return fmt.Sprintf("stop the app, and run caddis savepoint create --app %s DIR and then "+
+		"caddis savepoint restore --app %[1]s --key-groups %s DIR", app, number)
 }

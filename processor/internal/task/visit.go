@@ -43,14 +43,5 @@ func (t *Task) DeclareAtOnce() {
 	}
 }
 
-// NextWallTimer returns a time by the wall clock before which no timer fires, or Never.
-func (t *Task) NextWallTimer() int64 {
-	next := int64(Never)
-	for _, a := range t.wallAgendas {
-		next = min(next, a.Next())
-	}
-	return next
-}
-
 // Emitted reports whether the record or visit in hand has emitted anything.
 func (t *Task) Emitted() bool { return t.outputs.SizeSince(t.kept) > 0 }
