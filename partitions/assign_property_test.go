@@ -261,7 +261,7 @@ func TestAssignIsSafeOnArbitraryReports(t *testing.T) {
 		}
 		for i := range 1 + r.IntN(5) {
 			rep := report{
-				Holdings: Holdings{Owned: ids(), Leaving: r.IntN(4) == 0},
+				holdings: holdings{Owned: ids(), Leaving: r.IntN(4) == 0},
 				instance: fmt.Sprint(r.IntN(9)), rack: []string{"", "x", "y"}[r.IntN(3)], generation: r.Int32N(4) - 1,
 				standby: ids(), warming: ids(), promised: ids(), joins: uint64(i),
 			}

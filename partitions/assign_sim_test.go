@@ -98,7 +98,7 @@ func (s *simGroup) catchUpAll() {
 
 func (in *simInstance) report() report {
 	r := report{
-		Holdings: Holdings{Owned: in.owned, Leaving: in.leaving},
+		holdings: holdings{Owned: in.owned, Leaving: in.leaving},
 		instance: in.name, rack: in.rack, generation: in.generation,
 		standby: in.last.Standby, warming: in.last.Warming, promised: in.last.promised,
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -67,4 +68,18 @@ func peerOf(member kmsg.DescribeGroupsResponseGroupMember) Peer {
 		p.Assignment = a
 	}
 	return p
+}
+
+// CheckStopped fails while a group has members.
+func CheckStopped(ctx context.Context, admin *kafka.Admin, name string) error {
+	group, err := Describe(ctx, admin, name)
+	if err != nil || len(group.Members) == 0 {
+		return err
+	}
+	var members []string
+	for _, m := range group.Members {
+		members = append(members, strings.TrimSpace(m.Instance+" on "+strings.TrimPrefix(m.Host, "/")))
+	}
+	return fmt.Errorf("%w: the group %q has the members %q; stop them all, or wait for the session timeout if they have crashed",
+		kafka.ErrRunning, name, members)
 }

@@ -74,7 +74,7 @@ func (m *Member) report() report {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return report{
-		Holdings: Holdings{Owned: slices.Sorted(maps.Keys(m.leases)), Copies: copies, Leaving: m.leaving},
+		holdings: holdings{Owned: slices.Sorted(maps.Keys(m.leases)), Copies: copies, Leaving: m.leaving},
 		instance: m.config.Instance, rack: m.config.Rack, address: m.config.Address, generation: m.claimed, joins: m.joins,
 		standby: m.last.Standby, warming: m.last.Warming, promised: m.last.promised,
 	}

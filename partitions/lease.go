@@ -2,7 +2,6 @@ package partitions
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -76,9 +75,6 @@ func (m *Member) Owned() []int32 {
 	return slices.Sorted(maps.Keys(m.leases))
 }
 
-// ErrLeaseEnded says that a key group is no longer owned.
-var ErrLeaseEnded = errors.New("this instance no longer owns it")
-
 // Fence returns the fence for a transaction with work that was done under these leases. The coordinator checks only
 // the generation, so the latest one is lent only while all of them hold.
 func (m *Member) Fence(leases []*Lease) offsets.Fence {
@@ -89,7 +85,7 @@ func (m *Member) Fence(leases []*Lease) offsets.Fence {
 			ended := slices.IndexFunc(leases, func(l *Lease) bool { return l.Held.Err() != nil })
 			m.mu.Unlock()
 			if ended >= 0 {
-				return offsets.Credentials{}, fmt.Errorf("key group %d: %w", leases[ended].KeyGroup, ErrLeaseEnded)
+				return offsets.Credentials{}, fmt.Errorf("key group %d: this instance no longer owns it", leases[ended].KeyGroup)
 			}
 			if credentials.Generation > after {
 				return credentials, nil

@@ -1,7 +1,7 @@
 package partitions
 
-// Holdings is what an instance holds. The engine fills it in at each join.
-type Holdings struct {
+// holdings is what an instance holds when it joins.
+type holdings struct {
 	// Owned lists the key groups that the instance is active for and has not
 	// let go yet. It may still be restoring them.
 	Owned []int32
@@ -51,7 +51,7 @@ type Assignment struct {
 
 // report is one member's join metadata.
 type report struct {
-	Holdings
+	holdings
 	instance   string
 	rack       string  // may be empty
 	address    string  // for queries; may be empty

@@ -68,7 +68,7 @@ func decodeReport(metadata []byte) (report, []string, error) {
 	}
 	d := unseal(envelope.UserData, reportMagic)
 	r := report{
-		Holdings: Holdings{
+		holdings: holdings{
 			Owned:   d.keyGroups(tagOwned),
 			Copies:  d.copies(tagCopies),
 			Leaving: d.number(tagLeaving) != 0,

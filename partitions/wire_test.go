@@ -13,7 +13,7 @@ import (
 
 var (
 	wireReport = report{
-		Holdings: Holdings{
+		holdings: holdings{
 			Owned:   []int32{7, 2, math.MaxInt32, math.MinInt32},
 			Copies:  []Copy{{KeyGroup: 7, Offset: math.MaxInt64, CaughtUp: true}, {KeyGroup: 2, Offset: -1, WasActive: true}},
 			Leaving: true,
@@ -80,7 +80,7 @@ func inReportEnvelope(userData []byte) []byte {
 
 func TestWireIgnoresWhatLaterReleasesAdd(t *testing.T) {
 	later := fields{tagInstance: []byte("a"), tagCopies: packNumbers(3, 9, flagCaughtUp|64), 999: {0xff, 0xff}}
-	want := report{instance: "a", Holdings: Holdings{Copies: []Copy{{KeyGroup: 3, Offset: 9, CaughtUp: true}}}}
+	want := report{instance: "a", holdings: holdings{Copies: []Copy{{KeyGroup: 3, Offset: 9, CaughtUp: true}}}}
 	if got, _, err := decodeReport(inReportEnvelope(later.seal(reportMagic))); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
