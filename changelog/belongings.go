@@ -3,6 +3,7 @@ package changelog
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/caddis-go/caddis/internal/kafka"
@@ -10,6 +11,11 @@ import (
 
 // ShuffleName returns the name of the topic of one of an app's shuffles.
 func ShuffleName(app, shuffle string) string { return app + "-shuffle-" + shuffle }
+
+// ShuffleSettings returns those that a new shuffle topic gets. What is in flight is state too, so it never expires.
+func ShuffleSettings() kafka.Settings {
+	return kafka.Settings{"cleanup.policy": "delete", "retention.bytes": "-1", "retention.ms": "-1", "segment.bytes": strconv.Itoa(64 << 20)}
+}
 
 // LateName returns the name of an app's topic of late records.
 func LateName(app string) string { return app + "-late" }

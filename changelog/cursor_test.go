@@ -31,7 +31,7 @@ func newWritten(t *testing.T) *written {
 	admin, err := kafka.Cluster{Brokers: w.cluster.ListenAddrs(), Log: slog.New(slog.DiscardHandler)}.Admin()
 	w.must(err)
 	t.Cleanup(admin.Close)
-	w.must(Create(t.Context(), admin, "log", 1, 1))
+	w.must(admin.Create(t.Context(), "log", 1, 1, Settings()))
 	m, err := admin.Describe(t.Context(), "log")
 	w.must(err)
 	w.log, err = Open(admin, m.Topics["log"], func() time.Duration { return w.shelfLife }, 1<<20)

@@ -13,11 +13,13 @@ import (
 
 // Progress is how far a replica has got in its changelog partition.
 type Progress struct {
-	From, Offset, End int64 // From is where it last began to catch up
+	Offset, End int64
 	// CaughtUp says that the replica is at the end, or was a moment ago.
 	CaughtUp bool
 	// Left estimates how long it will take to get there.
 	Left time.Duration
+
+	from int64 // where it last began to catch up
 }
 
 // Fraction returns the part that is done, from 0 to 1.
@@ -25,10 +27,10 @@ func (p Progress) Fraction() float64 {
 	switch {
 	case p.CaughtUp:
 		return 1
-	case p.End <= p.From:
+	case p.End <= p.from:
 		return 0
 	}
-	return float64(p.Offset-p.From) / float64(p.End-p.From)
+	return float64(p.Offset-p.from) / float64(p.End-p.from)
 }
 
 const (
@@ -118,7 +120,7 @@ func (r *Replica) Vouch(offset int64) {
 func (m *meter) progress() Progress {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	p := Progress{From: m.from, Offset: m.offset, End: m.end, CaughtUp: m.atEnd || time.Since(m.currentAt) < moment}
+	p := Progress{from: m.from, Offset: m.offset, End: m.end, CaughtUp: m.atEnd || time.Since(m.currentAt) < moment}
 	if m.offset > m.from && m.end > m.offset {
 		p.Left = time.Duration(float64(time.Since(m.began)) * float64(m.end-m.offset) / float64(m.offset-m.from))
 	}

@@ -28,11 +28,20 @@ func Decode(key, value []byte) (r Record, err error) {
 		if value == nil {
 			return Record{}, errors.New("a tombstone for the position")
 		}
-		position, err := offsets.ParsePosition(r.Payload)
+		position, err := DecodePosition(value)
 		if err != nil {
 			return Record{}, err
 		}
 		r.Position = &position
 	}
 	return r, nil
+}
+
+// DecodePosition reads the value of a key group's position.
+func DecodePosition(value []byte) (offsets.Position, error) {
+	payload, err := layout.Payload(value)
+	if err != nil {
+		return offsets.Position{}, err
+	}
+	return offsets.ParsePosition(payload)
 }

@@ -10,10 +10,11 @@ import (
 
 	"github.com/caddis-go/caddis/internal/feed"
 	"github.com/caddis-go/caddis/internal/kafka"
+	"github.com/caddis-go/caddis/internal/layout"
 	"github.com/caddis-go/caddis/internal/store"
 )
 
-// A Replica brings one key group's store up to date. It serves one goroutine, except for Progress.
+// A Replica brings one key group's store up to date. It serves one goroutine, except for Progress, Whole and Vouch.
 type Replica struct {
 	log      *Log
 	keyGroup int32
@@ -24,6 +25,7 @@ type Replica struct {
 	ready        chan struct{}
 	read         store.Checkpoint // what the store will have reached with pending
 	pending      store.Changes
+	newCatalog   bool // has been read since Follow last said so
 }
 
 // Restore applies the changelog up to end, which was its high watermark at some time after since. If ctx ends first,
@@ -49,50 +51,6 @@ func (r *Replica) Restore(ctx context.Context, end int64, since time.Time) error
 		}
 		r.meter.logProgress(r.log.admin.Log, r.keyGroup, "restoring")
 	}
-}
-
-// Follow applies the changelog as it grows, until ctx ends or atEnd returns an error. It calls atEnd each time that the
-// store has all that is committed. The reading stays open for a Restore to go on with, until Pause.
-func (r *Replica) Follow(ctx context.Context, atEnd func() error) error {
-	for {
-		since := time.Now()
-		end, err := r.log.admin.Offset(ctx, r.log.name, r.keyGroup, kafka.LastStable)
-		if err == nil {
-			r.meter.aim(r.store.Checkpoint().Offset, end)
-			err = r.followFor(ctx, r.log.Refresh(), end, since, atEnd)
-		}
-		if err != nil {
-			return errors.Join(err, r.flush())
-		}
-	}
-}
-
-func (r *Replica) followFor(ctx context.Context, d time.Duration, end int64, since time.Time, atEnd func() error) error {
-	timeout, until := time.After(d), time.Now().Add(d)
-	for unreported := true; time.Now().Before(until); {
-		if err := r.resume(-1); err != nil {
-			return err
-		}
-		if unreported && r.read.Offset >= end {
-			if err := r.politely(ctx, func() error { return r.arrive(since) }); err != nil {
-				return err
-			}
-			if err := atEnd(); err != nil {
-				return err
-			}
-			unreported = false
-		}
-		stable, err := r.step(ctx, timeout, true)
-		if err != nil {
-			return err
-		}
-		// Aiming at one end until it is reached lets a follower arrive even though the log never stops growing.
-		if stable > end && !unreported {
-			end, since, unreported = stable, time.Now(), true
-		}
-		r.meter.logProgress(r.log.admin.Log, r.keyGroup, "catching up on")
-	}
-	return nil
 }
 
 // resume makes sure that the changelog is being read from an offset at which the store can go on, unless that is end.
@@ -139,6 +97,7 @@ func (r *Replica) step(ctx context.Context, timeout <-chan time.Time, standby bo
 				return 0, r.log.unreadable(r.keyGroup, record.Offset, err)
 			}
 			r.pending.Add(record.Key, record.Value)
+			r.newCatalog = r.newCatalog || string(record.Key) == layout.CatalogKey
 		}
 		r.read.Offset = record.Offset + 1
 	}
@@ -174,17 +133,6 @@ func (r *Replica) fetchFailed(ctx context.Context, cause error) error {
 	r.log.admin.Log.Warn("reading the changelog failed; retrying", "key_group", r.keyGroup, "error", cause)
 	kafka.Sleep(ctx, time.Second)
 	return ctx.Err()
-}
-
-// politely keeps standbys from taking more than a part of the processors from live work.
-func (r *Replica) politely(ctx context.Context, write func() error) error {
-	select {
-	case r.log.followers <- struct{}{}:
-		defer func() { <-r.log.followers }()
-		return write()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // arrive stores what has been read, which is all that was committed at since.

@@ -1,7 +1,6 @@
 package changelog
 
 import (
-	"context"
 	"strconv"
 	"time"
 
@@ -13,11 +12,6 @@ func Name(app string) string { return app + "-changelog" }
 
 const defaultTombstoneRetention = 24 * time.Hour
 
-// Create makes the topic, unless it exists.
-func Create(ctx context.Context, admin *kafka.Admin, name string, keyGroups int32, replicas int) error {
-	return admin.Create(ctx, name, keyGroups, replicas, Settings())
-}
-
 // Settings returns those that a new changelog gets.
 func Settings() kafka.Settings {
 	return kafka.Settings{
@@ -26,11 +20,6 @@ func Settings() kafka.Settings {
 		// The open segment is never compacted, and a restore reads all of it.
 		"segment.bytes": strconv.Itoa(128 << 20),
 	}
-}
-
-// ShuffleSettings returns those that a new shuffle topic gets. What is in flight is state too, so it never expires.
-func ShuffleSettings() kafka.Settings {
-	return kafka.Settings{"cleanup.policy": "delete", "retention.bytes": "-1", "retention.ms": "-1", "segment.bytes": strconv.Itoa(64 << 20)}
 }
 
 // A changelog has this setting while a savepoint is being restored to it. A setting, unlike a record, appears in one step

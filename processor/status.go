@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/processor/internal/engine"
 )
 
@@ -131,7 +132,7 @@ func (a *App) Status() Status {
 	}
 	sizes := e.StateSizes()
 	for i, s := range status.States {
-		status.States[i].Bytes = sizes[engine.StateName{Operator: s.Operator, Name: s.Name}]
+		status.States[i].Bytes = sizes[keyed.Identity{Operator: s.Operator, Name: s.Name}]
 	}
 	const hottest = 10
 	for _, hot := range e.HotKeys(hottest) {
@@ -176,7 +177,7 @@ func keyGroupStatus(g engine.KeyGroupStatus) KeyGroupStatus {
 	}
 	if g.Owned {
 		s.Role = Restoring
-	} else if g.Warm {
+	} else if g.Warming {
 		s.Role = Warming
 	}
 	return s

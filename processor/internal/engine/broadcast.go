@@ -43,7 +43,9 @@ func (b *broadcasts) await(ctx context.Context, seen []offsets.Input) error {
 			return int(in.Partition) >= len(table.Reached) || table.Reached[in.Partition].Offset < in.Offset
 		})
 	}
-	for warn := time.Tick(10 * time.Second); ; {
+	defer b.warnWhile(10*time.Second,
+		"still waiting for broadcast state to be read; if its topic has lost records, write to it until it is as long as it was")()
+	for {
 		b.mu.Lock()
 		changed := b.changed
 		b.mu.Unlock()
@@ -52,8 +54,6 @@ func (b *broadcasts) await(ctx context.Context, seen []offsets.Input) error {
 		}
 		select {
 		case <-changed:
-		case <-warn:
-			b.log.Warn("still waiting for broadcast state to be read; if its topic has lost records, write to it until it is as long as it was")
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -107,7 +107,7 @@ func (e *Engine) createChangelog(ctx context.Context, m kafka.Metadata, keyGroup
 		replicas = max(replicas, m.Topics[input.Topic].Replicas)
 	}
 	e.log.Info("creating the changelog", "topic", name, "partitions", keyGroups, "replicas", replicas)
-	return changelog.Create(ctx, e.admin, name, keyGroups, replicas)
+	return e.admin.Create(ctx, name, keyGroups, replicas, changelog.Settings())
 }
 
 // chooseKeyGroups returns the number of key groups for a new app: that of the partitions that feed keyed state.

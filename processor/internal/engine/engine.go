@@ -1,7 +1,8 @@
 // Package engine runs a program as one instance of an app. It only joins the parts: package partitions says which key
 // groups to run, changelog restores them, task processes them, and offsets commits them.
 //
-// A key group's life is in keygroup.go, one incarnation of it in term.go, and the way of its epochs in committer.go.
+// A key group's life is in keygroup.go. It stands by in standby.go, is taken over in takeover.go and runs in term.go, whose
+// epochs go to committer.go.
 package engine
 
 import (
@@ -13,8 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/cache"
@@ -65,10 +64,9 @@ type Engine struct {
 	janitor    janitor
 	broadcasts *broadcasts
 	queries    queries
-	stats      *Stats
 	hot        hotKeys
 	sizes      sizes
-	ends       atomic.Pointer[kadm.ListedOffsets] // of the inputs, a few seconds ago
+	ends       inputEnds
 	closers    []func() error
 
 	values   context.Context // the values of Run's context, for handlers
@@ -82,12 +80,13 @@ type Engine struct {
 
 // Open connects to the cluster, checks it against the program and opens the local state. Run must follow.
 func Open(ctx context.Context, program *task.Program, config Config) (*Engine, error) {
-	e := &Engine{config: config, program: program, log: config.Cluster.Log, budget: divide(config.Memory, config.Store), stats: config.Stats}
+	e := &Engine{config: config, program: program, log: config.Cluster.Log, budget: divide(config.Memory, config.Store)}
 	e.values = context.WithoutCancel(ctx)
 	e.running, e.stop = context.WithCancelCause(context.Background())
 	e.lastLook = make(chan time.Time, 1)
 	e.lastLook <- time.Now()
 	e.roster.init()
+	e.sizes.init()
 	if err := e.open(ctx); err != nil {
 		return nil, errors.Join(err, e.close())
 	}
@@ -160,7 +159,9 @@ func (e *Engine) Run(ctx context.Context) error {
 	e.log.Info("starting", "key_groups", e.topology.Load().keyGroups(), "state_dir", e.store.Dir(), "memory_mib", e.config.Memory>>20)
 	background, endBackground := context.WithCancel(context.Background())
 	var services sync.WaitGroup
-	for _, service := range []func(context.Context) error{e.broadcasts.run, e.join, e.committer.run, e.janitor.run, e.watch, e.watchLag, e.trim, e.serveQueries} {
+	for _, service := range []func(context.Context) error{
+		e.broadcasts.run, e.join, e.committer.run, e.janitor.run, e.watch, e.trim, e.route, e.keepVouching, e.serveSizes,
+	} {
 		services.Go(func() { e.fail(service(background)) })
 	}
 
@@ -200,14 +201,25 @@ func (e *Engine) leave() {
 	e.member.Close(ctx)
 }
 
-const handlerIsSlow = "waiting for a handler to return; it should watch the context that Context.Context gives it"
+const (
+	handlerPatience = 2 * time.Second
+	handlerIsSlow   = "waiting for a handler to return; it should watch the context that Context.Context gives it"
+)
 
 func (e *Engine) awaitHandlers() {
-	defer e.warnWhile(handlerIsSlow)()
+	defer e.warnWhile(handlerPatience, handlerIsSlow)()
 	e.handlers.Wait()
 }
 
-// warnWhile logs a warning if done is not called soon.
-func (e *Engine) warnWhile(message string, args ...any) (done func() bool) {
-	return time.AfterFunc(2*time.Second, func() { e.log.Warn(message, args...) }).Stop
+// warnWhile logs a warning once it has waited for patience, and now and then from there on, until done is called.
+func (e *Engine) warnWhile(patience time.Duration, message string, args ...any) (done func()) {
+	const betweenWarnings = 10 * time.Second
+	waiting, end := context.WithCancel(context.Background())
+	var warner sync.WaitGroup
+	warner.Go(func() {
+		for wait := patience; kafka.Sleep(waiting, wait); wait = betweenWarnings {
+			e.log.Warn(message, args...)
+		}
+	})
+	return func() { end(); warner.Wait() }
 }

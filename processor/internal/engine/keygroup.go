@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,7 +10,6 @@ import (
 	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/internal/keyed"
-	"github.com/caddis-go/caddis/internal/layout"
 	"github.com/caddis-go/caddis/internal/store"
 	"github.com/caddis-go/caddis/partitions"
 )
@@ -33,10 +30,12 @@ type keyGroup struct {
 	replica *changelog.Replica
 	started bool // guarded by the roster's lock
 
-	term       atomic.Pointer[term] // while it is processing
-	lastWorker chan struct{}        // closed when the last term's handler has returned
-	unfit      atomic.Bool          // newer code has changed its state
-	wasActive  atomic.Bool          // in the run before this one
+	term       atomic.Pointer[term]          // while it is processing
+	lastWorker chan struct{}                 // closed when the last term's handler has returned
+	unfit      atomic.Bool                   // newer code has changed its state
+	wasActive  atomic.Bool                   // in the run before this one
+	catalog    atomic.Pointer[parsedCatalog] // see catalogIn
+	freshness  freshness
 
 	mu        sync.Mutex
 	role      role
@@ -62,14 +61,6 @@ func (g *keyGroup) setRole(r role) {
 	}
 	g.role = r
 	g.askForHandover()
-}
-
-// askForHandover has the member rejoin if the key group is to move here and could now. The caller holds g.mu.
-func (g *keyGroup) askForHandover() {
-	if g.role.warming && g.caughtUp() {
-		g.role.warming = false
-		g.member.Rejoin()
-	}
 }
 
 func (g *keyGroup) caughtUp() bool { return g.replica.Progress().CaughtUp }
@@ -151,43 +142,6 @@ func interrupted(ctx context.Context, err error) bool {
 	return ctx.Err() != nil && kafka.Fatal(err) == nil
 }
 
-// standBy follows the changelog until the role changes.
-func (g *keyGroup) standBy(ctx context.Context) error {
-	var fitting []byte
-	err := g.replica.Follow(ctx, func() (err error) {
-		// A graph that does not fit the state is refused before anything is handed to it.
-		if fitting, err = g.checkCatalog(fitting); err != nil {
-			return err
-		}
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.askForHandover()
-		return nil
-	})
-	if errors.Is(err, keyed.ErrSuperseded) {
-		g.decline(err)
-		g.member.Rejoin()
-		return g.rest(ctx)
-	}
-	if interrupted(ctx, err) {
-		return nil
-	}
-	return err
-}
-
-// checkCatalog returns the stored catalog's value, after checking the graph against it unless it is known to fit.
-func (g *keyGroup) checkCatalog(fitting []byte) ([]byte, error) {
-	value, found, err := g.entries.Get(nil, []byte(layout.CatalogKey))
-	if err != nil || !found || bytes.Equal(value, fitting) {
-		return fitting, err
-	}
-	catalog, err := keyed.ParseCatalog(value)
-	if err == nil {
-		err = g.program.States.Check(catalog)
-	}
-	return value, g.misfit(err)
-}
-
 // decline has the next plans keep the key group from this instance, which goes on with its others.
 func (g *keyGroup) decline(why error) {
 	if !g.unfit.Swap(true) {
@@ -200,23 +154,4 @@ func (g *keyGroup) misfit(err error) error {
 		return nil
 	}
 	return kafka.Fatalf("opening the state of key group %d: %w", g.number, err)
-}
-
-// rest waits for a role. The data is kept for a while, since a key group that leaves in a deploy soon comes back.
-func (g *keyGroup) rest(ctx context.Context) error {
-	g.replica.Rest()
-	if kafka.Sleep(ctx, 10*g.config.SessionTimeout) && g.unneeded() {
-		g.log.Info("freeing the disk of a key group that this instance no longer needs", "key_group", g.number)
-		g.wasActive.Store(false)
-		if err := g.replica.Drop(); err != nil {
-			return fmt.Errorf("freeing key group %d: %w", g.number, err)
-		}
-		<-ctx.Done()
-	}
-	return nil
-}
-
-// unneeded reports whether the key group has data, and the instance is in a position to know that others have it too.
-func (g *keyGroup) unneeded() bool {
-	return g.entries.Checkpoint().Offset > 0 && !g.roster.isDraining() && g.member.Joined()
 }

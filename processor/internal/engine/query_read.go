@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/caddis-go/caddis/changelog"
+	"github.com/caddis-go/caddis/internal/feed"
 	"github.com/caddis-go/caddis/internal/keyed"
-	"github.com/caddis-go/caddis/internal/layout"
 	"github.com/caddis-go/caddis/internal/store"
 	"github.com/caddis-go/caddis/processor/internal/peer"
 	"github.com/caddis-go/caddis/processor/internal/task"
@@ -42,17 +41,20 @@ var errUnasked = errors.New("the coordinator has not been asked")
 
 // A claim is a key group as it was when a query arrived.
 type claim struct {
-	*queriedCopy
+	*keyGroup
 	term    *term // or nil
 	exposed int64 // the last epoch whose outputs could be seen
 }
 
 // read answers a query for those of the key groups that can be read here.
 func (e *Engine) read(ctx context.Context, slot *keyed.Slot, q keyed.Query, keyGroups []int32) (peer.Response, error) {
+	if q.MaxStaleness > 0 {
+		feed.Signal(e.queries.staleAllowed)
+	}
 	// All claims come first, so that the waits for their commits overlap.
 	claims := make([]claim, 0, 1)
 	for _, number := range keyGroups {
-		if c := (claim{queriedCopy: e.queried(number)}); c.queriedCopy != nil {
+		if c := (claim{keyGroup: e.roster.find(number)}); c.keyGroup != nil {
 			if c.term = c.keyGroup.term.Load(); c.term != nil {
 				c.exposed = c.term.horizon.exposed.Load()
 			}
@@ -129,7 +131,7 @@ func (v *visit) readCopy(c claim) error {
 	return v.readStore(c, func(snapshot *store.Snapshot) (time.Duration, error) {
 		offset := snapshot.Offset()
 		whole := c.term != nil && c.term.lasts() || c.replica.Whole(offset)
-		if staleness, known := c.staleness(offset); whole && known && staleness <= v.query.MaxStaleness {
+		if staleness, known := c.freshness.staleness(offset); whole && known && staleness <= v.query.MaxStaleness {
 			return staleness, nil
 		}
 		return 0, tooStale
@@ -156,7 +158,7 @@ func (v *visit) readStore(c claim, admit func(*store.Snapshot) (staleness time.D
 		if err != nil {
 			return err
 		}
-		now, err := ttlTime(v.slot, snapshot)
+		now, err := c.ttlTime(v.slot, snapshot)
 		if err != nil {
 			return err
 		}
@@ -171,21 +173,16 @@ func (v *visit) readStore(c claim, admit func(*store.Snapshot) (staleness time.D
 }
 
 // ttlTime returns the time by which a state's values expire: the wall clock, or its operator's committed watermark.
-func ttlTime(slot *keyed.Slot, snapshot *store.Snapshot) (int64, error) {
+func (g *keyGroup) ttlTime(slot *keyed.Slot, snapshot *store.Snapshot) (int64, error) {
 	if !slot.TTL.EventTime {
 		return time.Now().UnixMilli(), nil
 	}
-	if value := snapshot.Get([]byte(layout.PositionKey)); value != nil {
-		record, err := changelog.Decode([]byte(layout.PositionKey), value)
-		if err != nil {
-			return 0, err
-		}
-		for _, op := range record.Position.Operators {
-			// Older code may have written the position.
-			if name, _ := slot.Owner().Registry.OperatorNow(op.Name); name == slot.Operator {
-				return op.Watermark, nil
-			}
+	position, err := g.positionIn(snapshot)
+	for _, op := range position.Operators {
+		// Older code may have written the position.
+		if name, _ := slot.Owner().Registry.OperatorNow(op.Name); name == slot.Operator {
+			return op.Watermark, nil
 		}
 	}
-	return task.NoWatermark, nil
+	return task.NoWatermark, err
 }

@@ -30,8 +30,8 @@ func (t *term) startOver(ctx context.Context, err error) error {
 
 func (g *keyGroup) noteRetry(err error) {
 	const betweenWarnings = 10 // seconds
-	g.stats.retries.Add(1)
-	if g.stats.retryWarnings.Pass(time.Now().Unix(), betweenWarnings) {
+	g.config.Stats.retries.Add(1)
+	if g.config.Stats.retryWarnings.Pass(time.Now().Unix(), betweenWarnings) {
 		g.log.Warn("retrying after a temporary error", "key_group", g.number, "error", err)
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 // A roster is the key groups that the instance has anything to do with, and its latest assignment.
 type roster struct {
-	mu         sync.Mutex
+	mu         sync.RWMutex
 	groups     map[int32]*keyGroup
 	assignment partitions.Assignment
 	assignedAt time.Time
@@ -31,14 +31,21 @@ func (r *roster) init() {
 }
 
 func (r *roster) all() []*keyGroup {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.mu.RLock()
+	defer r.mu.RUnlock()
 	return slices.SortedFunc(maps.Values(r.groups), func(a, b *keyGroup) int { return int(a.number - b.number) })
 }
 
+// find returns a key group, or nil if the instance has nothing to do with it.
+func (r *roster) find(number int32) *keyGroup {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.groups[number]
+}
+
 func (r *roster) isDraining() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.mu.RLock()
+	defer r.mu.RUnlock()
 	return r.draining
 }
 
@@ -119,6 +126,7 @@ func (e *Engine) assign(a partitions.Assignment, leases []*partitions.Lease) {
 		}
 	}
 	feed.Signal(r.changed)
+	e.refreshRoutes()
 }
 
 // logMoves says what an assignment changes, and why. The caller holds the roster's lock.

@@ -1,50 +1,85 @@
 package engine
 
 import (
-	"sync"
+	"context"
+	"sync/atomic"
 	"time"
 
+	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/internal/layout"
+	"github.com/caddis-go/caddis/internal/store"
 )
 
-// A StateName is an operator's name and that of one of its states.
-type StateName struct{ Operator, Name string }
+const (
+	// sizesShelfLife is how long an estimate serves, since making one looks at every key group.
+	sizesShelfLife = 3 * time.Second
+	sizesPatience  = 50 * time.Millisecond
+)
 
-// sizes keeps the last estimate, since making one looks at every key group.
+// sizes makes estimates when they are asked for, but on a goroutine of its own. They read the disk, and one that has stalled
+// must not hold up the status, which the probes go by.
 type sizes struct {
-	mu    sync.Mutex
-	at    time.Time
-	bytes map[StateName]int64
+	asks   chan chan struct{} // each is closed once its estimate is the latest
+	latest atomic.Pointer[map[keyed.Identity]int64]
+}
+
+func (s *sizes) init() {
+	s.asks = make(chan chan struct{})
+	s.latest.Store(new(map[keyed.Identity]int64))
+}
+
+func (s *sizes) get() map[keyed.Identity]int64 {
+	made := make(chan struct{})
+	select {
+	case s.asks <- made:
+		select {
+		case <-made:
+		case <-time.After(sizesPatience):
+		}
+	default: // one is being made, or is still good
+	}
+	return *s.latest.Load()
+}
+
+func (s *sizes) serve(ctx context.Context, estimate func() map[keyed.Identity]int64) {
+	for {
+		select {
+		case made := <-s.asks:
+			s.latest.Store(new(estimate()))
+			close(made)
+			kafka.Sleep(ctx, sizesShelfLife)
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // StateSizes returns about how many bytes each state takes on disk in the key groups that are processed here. The map must
 // not be changed.
-func (e *Engine) StateSizes() map[StateName]int64 {
-	const shelfLife = 3 * time.Second
-	s := &e.sizes
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if time.Since(s.at) > shelfLife {
-		s.at, s.bytes = time.Now(), map[StateName]int64{}
-		e.roster.eachTerm(func(t *term) { t.group.addSizes(s.bytes) })
-	}
-	return s.bytes
+func (e *Engine) StateSizes() map[keyed.Identity]int64 { return e.sizes.get() }
+
+func (e *Engine) serveSizes(ctx context.Context) error {
+	e.sizes.serve(ctx, func() map[keyed.Identity]int64 {
+		sizes := map[keyed.Identity]int64{}
+		e.roster.eachTerm(func(t *term) { t.group.addSizes(sizes) })
+		return sizes
+	})
+	return nil
 }
 
-// addSizes ignores errors, which the key group's own work will meet.
-func (g *keyGroup) addSizes(bytes map[StateName]int64) {
-	value, found, _ := g.entries.Get(nil, []byte(layout.CatalogKey))
-	if !found {
-		return
-	}
-	catalog, _ := keyed.ParseCatalog(value)
+func (g *keyGroup) addSizes(sizes map[keyed.Identity]int64) {
+	var catalog keyed.Catalog
+	_ = g.entries.Read(func(snapshot *store.Snapshot) (err error) { // the key group's own work will meet the error
+		catalog, err = g.catalogIn(snapshot)
+		return err
+	})
 	for _, listing := range catalog.States {
 		if listing.Erased {
 			continue
 		}
 		for _, start := range layout.StateRanges(listing.ID) {
-			bytes[StateName{listing.Operator, listing.Name}] += g.entries.DiskUsage(start, layout.AppendPrefixEnd(nil, start))
+			sizes[listing.Identity()] += g.entries.DiskUsage(start, layout.AppendPrefixEnd(nil, start))
 		}
 	}
 }

@@ -53,7 +53,7 @@ func (s *Stats) Totals() Totals {
 // countCommit adds a transaction's epochs to the totals.
 func (e *Engine) countCommit(epochs []*sealedEpoch, took time.Duration) {
 	const betweenWarnings = 60 // seconds
-	s := e.stats
+	s := e.config.Stats
 	s.mu.Lock()
 	bucket, _ := slices.BinarySearch(CommitBounds[:], took)
 	s.totals.Commits[bucket]++

@@ -8,11 +8,11 @@ import (
 
 // KeyGroupStatus is what the instance does with one key group.
 type KeyGroupStatus struct {
-	Number                           int32
-	Owned, Processing, Standby, Warm bool // Warm: it is to move here
-	InputLag, Watermark              int64
-	Migrating                        []string
-	Replica                          changelog.Progress
+	Number                              int32
+	Owned, Processing, Standby, Warming bool // Warming: it is to move here
+	InputLag, Watermark                 int64
+	Migrating                           []string
+	Replica                             changelog.Progress
 }
 
 // KeyGroups returns how many the app has.
@@ -34,7 +34,7 @@ func (e *Engine) Status() (instance string, ready bool, groups []KeyGroupStatus)
 		role := g.role
 		g.mu.Unlock()
 		s := KeyGroupStatus{
-			Number: g.number, Owned: role.owns(), Standby: role.standby, Warm: slices.Contains(assignment.Warming, g.number),
+			Number: g.number, Owned: role.owns(), Standby: role.standby, Warming: slices.Contains(assignment.Warming, g.number),
 			Replica: g.replica.Progress(),
 		}
 		if t := g.term.Load(); t != nil {
@@ -46,7 +46,7 @@ func (e *Engine) Status() (instance string, ready bool, groups []KeyGroupStatus)
 		}
 		if s.Owned || s.Standby {
 			groups = append(groups, s)
-			settled = settled && !s.Warm && (s.Processing || !s.Owned && s.Replica.CaughtUp)
+			settled = settled && !s.Warming && (s.Processing || !s.Owned && s.Replica.CaughtUp)
 		}
 	}
 	r.mu.Lock()

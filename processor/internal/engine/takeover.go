@@ -4,9 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
-	"github.com/caddis-go/caddis/internal/layout"
+	"github.com/caddis-go/caddis/internal/store"
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/partitions"
 )
@@ -61,7 +60,7 @@ func (g *keyGroup) takeOver(ctx context.Context, lease *partitions.Lease) (*term
 }
 
 func (g *keyGroup) awaitLastWorker(ctx context.Context) error {
-	defer g.warnWhile(handlerIsSlow, "key_group", g.number)()
+	defer g.warnWhile(handlerPatience, handlerIsSlow, "key_group", g.number)()
 	select {
 	case <-g.lastWorker:
 		return nil
@@ -104,18 +103,13 @@ func (g *keyGroup) changelogCut(t *topology) error {
 }
 
 // restoredPosition returns the position in the store, after checking it against the group's offsets.
-func (g *keyGroup) restoredPosition(t *topology, mirrors []offsets.Mirror) (offsets.Position, error) {
-	position := offsets.Position{KeyGroups: t.keyGroups()}
-	value, found, err := g.entries.Get(nil, []byte(layout.PositionKey))
+func (g *keyGroup) restoredPosition(t *topology, mirrors []offsets.Mirror) (position offsets.Position, err error) {
+	err = g.entries.Read(func(snapshot *store.Snapshot) (err error) {
+		position, err = g.positionIn(snapshot)
+		return g.misfit(err)
+	})
 	if err != nil {
 		return position, err
-	}
-	if found {
-		record, err := changelog.Decode([]byte(layout.PositionKey), value)
-		if err != nil {
-			return position, g.misfit(err)
-		}
-		position = *record.Position
 	}
 	if position.KeyGroups != t.keyGroups() {
 		return position, g.changelogResized(t.changelog, position.KeyGroups)

@@ -115,7 +115,7 @@ func (t *term) run(wanted context.Context) error {
 	})
 	err := t.storeCommitted(wanted.Done(), worked)
 	if t.ctx.Err() != nil || t.inFlight.Load() > 0 {
-		g.stats.rollbacks.Add(1)
+		g.config.Stats.rollbacks.Add(1)
 	}
 	return t.startOver(wanted, err)
 }
