@@ -5,13 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/caddis-go/caddis/changelog"
-	"github.com/caddis-go/caddis/internal/feed"
 	"github.com/caddis-go/caddis/internal/kafka"
+	"github.com/caddis-go/caddis/internal/peek"
 	"github.com/caddis-go/caddis/offsets"
 )
 
@@ -22,9 +21,11 @@ type app struct {
 	changelog kafka.Topic    // has no partitions if it is lost
 	settings  kafka.Settings // of the changelog
 	mirrors   []offsets.Mirror
+	peek      peek.Reader
+}
 
-	opening sync.Mutex
-	reader  *feed.Reader
+func (c *Client) newApp(name string) *app {
+	return &app{Client: c, name: name, peek: peek.Reader{Admin: c.kafka}}
 }
 
 // open looks an app up. It must be closed.
@@ -52,8 +53,8 @@ func (c *Client) look(ctx context.Context, name string) (*app, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &app{Client: c, name: name, changelog: m.Topics[changelog.Name(name)]}
-	if a.changelog.Partitions > 0 {
+	a := c.newApp(name)
+	if a.changelog = m.Topics[changelog.Name(name)]; a.changelog.Partitions > 0 {
 		settings, err := c.kafka.Settings(ctx, a.changelog.Name)
 		if err != nil {
 			return nil, err
@@ -72,41 +73,24 @@ func (c *Client) look(ctx context.Context, name string) (*app, error) {
 
 func (a *app) group() *offsets.Group { return offsets.NewGroup(a.kafka, a.name) }
 
-func (a *app) close() {
-	if a.reader != nil {
-		a.reader.Close()
-	}
-}
+func (a *app) close() { a.peek.Close() }
 
 // checkIsCaddis keeps other programs' groups and topics from being taken for an app's. Kafka Streams, for one, also
 // has topics that end in "-changelog".
 func (a *app) checkIsCaddis(ctx context.Context) error {
-	if slices.ContainsFunc(a.mirrors, isStamped) || changelog.Restoring(a.settings) {
+	stamped := slices.ContainsFunc(a.mirrors, isStamped)
+	vouches := func(m offsets.Mirror) bool { return m.Stamp.Changelog == a.changelog.ID || isCleared(m) }
+	switch {
+	case a.changelog.Partitions == 0 && !stamped:
+		return fmt.Errorf("%w: %q", ErrNoApp, a.name)
+	case a.changelog.Partitions == 0 || slices.ContainsFunc(a.mirrors, vouches) || changelog.Restoring(a.settings):
 		return nil
 	}
-	if a.changelog.Partitions == 0 {
-		return fmt.Errorf("%w: %q", ErrNoApp, a.name)
+	author, err := a.peek.ChangelogAuthor(ctx, a.changelog)
+	if err == nil && (author == peek.Another || author == peek.Nobody && !stamped && !a.settings.Include(changelog.Settings())) {
+		return fmt.Errorf("%w: %q, since the topic %q is not one that Caddis wrote", ErrNoApp, a.name, a.changelog.Name)
 	}
-	foreign := fmt.Errorf("%w: %q, since the topic %q is not one that Caddis wrote", ErrNoApp, a.name, a.changelog.Name)
-	for keyGroup := range a.changelog.Partitions {
-		end, err := a.kafka.Offset(ctx, a.changelog.Name, keyGroup, kafka.HighWatermark)
-		if err != nil {
-			return err
-		}
-		if end == 0 {
-			continue
-		}
-		position, err := a.position(ctx, keyGroup)
-		if errors.Is(err, errForeignRecord) {
-			return foreign
-		} else if err != nil || position.KeyGroups > 0 {
-			return err
-		}
-	}
-	if !a.settings.Include(changelog.Settings()) { // nothing is committed, so only these can tell
-		return foreign
-	}
-	return nil
+	return err
 }
 
 func isStamped(m offsets.Mirror) bool { return m.Stamp != offsets.Stamp{} }
@@ -126,11 +110,11 @@ func (a *app) problem() string {
 }
 
 // positions returns that of each key group.
-func (a *app) positions(ctx context.Context) ([]committed, error) {
+func (a *app) positions(ctx context.Context) ([]peek.Commit, error) {
 	const atOnce = 256
-	positions := make([]committed, a.changelog.Partitions)
+	positions := make([]peek.Commit, a.changelog.Partitions)
 	err := kafka.InParallel(ctx, len(positions), atOnce, func(ctx context.Context, i int) (err error) {
-		positions[i], err = a.position(ctx, int32(i))
+		positions[i], err = a.peek.LastCommit(ctx, a.changelog, int32(i), slices.ContainsFunc(a.mirrors, isStamped))
 		return err
 	})
 	return positions, err

@@ -16,8 +16,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
+	"github.com/caddis-go/caddis/internal/peek"
 )
 
 // Errors that callers may want to tell apart, with [errors.Is].
@@ -62,7 +62,7 @@ func (c *Client) Apps(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := changelog.AppsOf(topics)
+	names := peek.AppsOf(topics)
 	isApp := make([]bool, len(names))
 	const atOnce = 8
 	err = kafka.InParallel(ctx, len(names), atOnce, func(ctx context.Context, i int) error {

@@ -8,11 +8,33 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/internal/keyed"
 	"github.com/caddis-go/caddis/internal/layout"
 )
+
+// An Entry is one value, element, timer or window. Fields that its state has no use for are zero.
+type Entry struct {
+	Operator, State string
+	KeyGroup        int32
+	Key             Datum // none for operator state
+	MapKey          Datum
+	// Index is that of a list's element, or else nil.
+	Index *int64
+	// Time is when a timer or an agenda's entry is due, or the time of a record that a window or a join holds.
+	Time *time.Time
+	// Start and End bound a window, or a slice of sliding windows.
+	Start, End *time.Time
+	// Count is how many records a count window has.
+	Count int64
+	Value Datum // none for a timer
+	// LastUsed is the time from which its TTL runs.
+	LastUsed *time.Time
+}
 
 // A Selection picks entries. The zero value picks all.
 type Selection struct {
@@ -120,4 +142,20 @@ func (a *app) findKey(ctx context.Context, selection Selection) ([]byte, error) 
 		}
 	}
 	return nil, selection.notIn(keyed.Catalog{})
+}
+
+// catalog reads a key group's changelog from the start until it has a catalog that is enough, and returns the last one read.
+func (a *app) catalog(ctx context.Context, keyGroup int32, enough func(keyed.Catalog) bool) (catalog keyed.Catalog, err error) {
+	whole, err := a.peek.Committed(ctx, a.changelog, keyGroup)
+	if err != nil {
+		return catalog, err
+	}
+	err = a.peek.Read(ctx, whole, func(r *kgo.Record) (done bool, err error) {
+		if string(r.Key) != layout.CatalogKey {
+			return false, nil
+		}
+		catalog, err = keyed.ParseCatalog(r.Value)
+		return enough(catalog), err
+	})
+	return catalog, err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddis-go/caddis/internal/kafka"
+	"github.com/caddis-go/caddis/internal/peek"
 	"github.com/caddis-go/caddis/offsets"
 )
 
@@ -15,25 +16,27 @@ import (
 type Input struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
-	KeyGroup  int32  `json:"keyGroup"`
+	KeyGroup  int32  `json:"key_group"`
 	Offset    int64  `json:"offset"` // of the next record
 	// Lag counts offsets, so transaction markers and aborted records too.
 	Lag       int64     `json:"lag"`
 	Watermark time.Time `json:"watermark,omitzero"`
 	// CarriedFor is set if the topic holds unread records of that input, which rescaling has copied.
-	CarriedFor string `json:"carriedFor,omitempty"`
+	CarriedFor string `json:"carried_for,omitempty"`
 	// Skipping is set if the app will skip the record at Offset, or lost input, when it starts.
 	Skipping bool `json:"skipping,omitempty"`
 	// Problem says why the app cannot go on from Offset.
 	Problem string `json:"problem,omitempty"`
 
 	topicID   [16]byte
-	unread    stretch
+	unread    peek.Span
 	resumable bool // at the partition's start, despite the problem
 }
 
+const lookupsAtOnce = 1024
+
 // inputs holds the positions against the topics as they are now.
-func (a *app) inputs(ctx context.Context, positions []committed) ([]Input, error) {
+func (a *app) inputs(ctx context.Context, positions []peek.Commit) ([]Input, error) {
 	topics, err := a.describe(ctx, inputsOf(positions))
 	if err != nil {
 		return nil, err
@@ -51,16 +54,16 @@ func (a *app) inputs(ctx context.Context, positions []committed) ([]Input, error
 			in.Problem = "it no longer exists"
 			return nil
 		}
-		now, err := a.committedStretch(ctx, topic, in.Partition)
+		now, err := a.peek.Committed(ctx, topic, in.Partition)
 		in.compare(now)
 		to, moved := byTool[kafka.Partition{Topic: in.Topic, Number: in.Partition}]
-		in.Skipping = moved && (in.resumable && to >= now.start || !in.resumable && to == in.Offset+1)
+		in.Skipping = moved && (in.resumable && to >= now.Start || !in.resumable && to == in.Offset+1)
 		return err
 	})
 	return inputs, err
 }
 
-func storedInputs(positions []committed) []Input {
+func storedInputs(positions []peek.Commit) []Input {
 	inputs := []Input{}
 	add := func(keyGroup int, stored offsets.Input, carriedFor string) {
 		in := Input{
@@ -88,15 +91,15 @@ func storedInputs(positions []committed) []Input {
 	return inputs
 }
 
-func (in *Input) compare(now stretch) {
+func (in *Input) compare(now peek.Span) {
 	in.unread, in.resumable = now, true
 	switch {
-	case in.topicID != now.topic.ID:
+	case in.topicID != now.Topic.ID:
 		in.Problem = "the topic was deleted and made anew"
-	case in.Offset < now.start:
-		in.Problem = fmt.Sprintf("offsets %d to %d were deleted before the app had read them", in.Offset, now.start-1)
+	case in.Offset < now.Start:
+		in.Problem = fmt.Sprintf("offsets %d to %d were deleted before the app had read them", in.Offset, now.Start-1)
 	default:
-		in.unread.start, in.resumable = in.Offset, false
+		in.unread.Start, in.resumable = in.Offset, false
 	}
-	in.Lag = max(in.unread.end-in.unread.start, 0)
+	in.Lag = max(in.unread.End-in.unread.Start, 0)
 }

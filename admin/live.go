@@ -18,6 +18,9 @@ import (
 	"github.com/caddis-go/caddis/internal/sorted"
 )
 
+// readMemory is for fetching, and as much again for sorting.
+const readMemory = 32 << 20
+
 // A pass reads key groups of a changelog from start to end.
 type pass struct {
 	keyGroups []int32

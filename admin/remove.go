@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
+	"github.com/caddis-go/caddis/internal/peek"
 	"github.com/caddis-go/caddis/offsets"
 )
 
@@ -61,7 +62,7 @@ func (c *Client) planRemoval(ctx context.Context, name string, vanished bool) (*
 		return nil, err
 	}
 	positions, err := a.positions(ctx)
-	if err != nil && !errors.Is(err, errForeignRecord) { // which is a reason to start anew, not an obstacle
+	if err != nil && !errors.Is(err, peek.ErrForeignRecord) { // which is a reason to start anew, not an obstacle
 		return nil, err
 	}
 	if r.belongings, err = a.belongings(ctx, positions); err != nil {
@@ -104,11 +105,11 @@ func (c *Client) openVanished(ctx context.Context, name string, notFound error) 
 	if err == nil && (len(m.Topics) > 0 || len(mirrors) > 0) {
 		err = fmt.Errorf("%w; another program has a group or a changelog of that name", notFound)
 	}
-	return &app{Client: c, name: name}, err
+	return c.newApp(name), err
 }
 
 // fittingKeyGroups returns the number with which the app will start, by the best evidence there is.
-func (r *removal) fittingKeyGroups(positions []committed) int32 {
+func (r *removal) fittingKeyGroups(positions []peek.Commit) int32 {
 	var begun, had, shuffled, widest int32
 	for _, m := range r.app.mirrors {
 		if isCleared(m) {
@@ -167,5 +168,3 @@ func (r *removal) markCleared(ctx context.Context) error {
 	}
 	return r.app.group().Commit(ctx, marks)
 }
-
-const lookupsAtOnce = 1024

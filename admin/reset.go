@@ -44,6 +44,9 @@ func (c *Client) PlanReset(ctx context.Context, app string, options ResetOptions
 	if err != nil {
 		return nil, err
 	}
+	if err := r.deleteExpired(ctx); err != nil {
+		return nil, err
+	}
 	r.deleteState()
 	r.step(func(ctx context.Context) error { return r.createChangelog(ctx, settings) },
 		"create the topic %q anew, empty, for %d key groups", changelog.Name(app), r.keyGroups)
@@ -51,11 +54,23 @@ func (c *Client) PlanReset(ctx context.Context, app string, options ResetOptions
 	for _, input := range r.inputs {
 		r.note("the app will read %q again, from its start or from Config.StartAt", input.Name)
 	}
-	for _, topic := range r.carried {
-		r.note("the topic %q stays until its records expire, since a savepoint may need them", topic.Name)
-	}
 	r.note("its outputs stay as they are, so what it has written there it will write again")
 	return r.Plan, nil
+}
+
+// deleteExpired leaves the carried records that a savepoint may need.
+func (r *removal) deleteExpired(ctx context.Context) error {
+	for _, topic := range r.carried {
+		switch expired, err := r.app.peek.Expired(ctx, topic); {
+		case err != nil:
+			return err
+		case expired:
+			r.deleteTopics("empty, since the input that rescaling copied there has expired", topic)
+		default:
+			r.note("the topic %q stays, since a savepoint may need its records", topic.Name)
+		}
+	}
+	return nil
 }
 
 // changelogSettings returns Caddis's, and those that the user has added, such as min.insync.replicas.
@@ -75,11 +90,8 @@ func (r *removal) createChangelog(ctx context.Context, settings kafka.Settings) 
 	if err != nil {
 		return err
 	}
-	replicas := min(m.Brokers, 3)
-	for _, input := range r.inputs {
-		replicas = max(replicas, input.Replicas)
-	}
-	return r.app.kafka.Create(ctx, changelog.Name(r.app.name), r.keyGroups, cmp.Or(r.app.changelog.Replicas, replicas), settings)
+	replicas := cmp.Or(r.app.changelog.Replicas, kafka.ReplicasLike(m.Brokers, r.inputs...))
+	return r.app.kafka.Create(ctx, changelog.Name(r.app.name), r.keyGroups, replicas, settings)
 }
 
 // rewind leaves only offsets that are stamped with the new changelog. Those tell an instance that its local state is
@@ -97,21 +109,20 @@ func (r *removal) rewind(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var starts []offsets.Mirror
+	var mirrors []offsets.Mirror
 	for _, topic := range append(slices.Clone(r.inputs), fresh) {
-		for partition := range topic.Partitions {
-			starts = append(starts, offsets.Mirror{Topic: topic.Name, Partition: partition, Stamp: offsets.Stamp{Changelog: fresh.ID}})
+		starts, err := a.kafka.Offsets(ctx, topic, kafka.Start)
+		if err != nil {
+			return err
+		}
+		for partition, start := range starts {
+			mirrors = append(mirrors, offsets.Mirror{
+				Topic: topic.Name, Partition: int32(partition), Offset: start, Stamp: offsets.Stamp{Changelog: fresh.ID},
+			})
 		}
 	}
-	err = kafka.InParallel(ctx, len(starts), lookupsAtOnce, func(ctx context.Context, i int) (err error) {
-		starts[i].Offset, err = a.kafka.Offset(ctx, starts[i].Topic, starts[i].Partition, kafka.Start)
+	if err := a.group().Delete(ctx); err != nil {
 		return err
-	})
-	if err == nil {
-		err = a.group().Delete(ctx)
 	}
-	if err == nil {
-		err = a.group().Commit(ctx, starts)
-	}
-	return err
+	return a.group().Commit(ctx, mirrors)
 }

@@ -31,7 +31,7 @@ func (c *Client) PlanSkip(ctx context.Context, app, topic string, partition int3
 	if err := in.checkRestsOn(offset); err != nil {
 		return nil, fmt.Errorf("topic %q, partition %d: %w", topic, partition, err)
 	}
-	if plan.Record, err = a.first(ctx, in.unread); err != nil {
+	if plan.Record, err = a.peek.First(ctx, in.unread); err != nil {
 		return nil, err
 	}
 	if plan.Record == nil || plan.Record.Offset != offset {

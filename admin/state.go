@@ -16,10 +16,10 @@ type State struct {
 	Kind     string `json:"kind"`
 	// Key, MapKey and Value are names of codecs.
 	Key    string `json:"key,omitempty"`
-	MapKey string `json:"mapKey,omitempty"`
+	MapKey string `json:"map_key,omitempty"`
 	Value  string `json:"value,omitempty"`
 	// MigratingFrom names older codecs of which values may be left.
-	MigratingFrom []string `json:"migratingFrom,omitempty"`
+	MigratingFrom []string `json:"migrating_from,omitempty"`
 	// Size is nil unless it was asked for.
 	Size *Size `json:"size,omitempty"`
 }
@@ -30,8 +30,8 @@ type Size struct {
 	Bytes   int64 `json:"bytes"`
 }
 
-// ListOptions are for [Client.States].
-type ListOptions struct {
+// StatesOptions are for [Client.States].
+type StatesOptions struct {
 	// Sizes has the states measured, which reads the whole changelog instead of one partition.
 	Sizes bool
 	// Progress, if set, is told how many of the changelog's offsets have been read.
@@ -40,7 +40,7 @@ type ListOptions struct {
 
 // States returns an app's states, sorted by operator and name. It reads one key group, or all if a state has ever been
 // migrated, since each finishes that by itself.
-func (c *Client) States(ctx context.Context, app string, options ListOptions) ([]State, error) {
+func (c *Client) States(ctx context.Context, app string, options StatesOptions) ([]State, error) {
 	a, err := c.openWhole(ctx, app)
 	if err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ type census struct {
 	migrated bool
 }
 
-func (c *census) take(ctx context.Context, a *app, keyGroups []int32, options ListOptions) error {
+func (c *census) take(ctx context.Context, a *app, keyGroups []int32, options StatesOptions) error {
 	p := pass{keyGroups: keyGroups, keep: func(layout.Key) bool { return options.Sizes }, report: options.Progress}
 	return p.run(ctx, a, func(s *snapshot) error {
 		views := viewsOf(s.catalog)

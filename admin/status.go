@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddis-go/caddis/changelog"
+	"github.com/caddis-go/caddis/internal/peek"
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/partitions"
 )
@@ -19,7 +20,7 @@ type Status struct {
 	// Problem says why the app cannot start, if that is not the fault of one input.
 	Problem   string     `json:"problem,omitempty"`
 	Instances []Instance `json:"instances"`
-	KeyGroups []KeyGroup `json:"keyGroups"`
+	KeyGroups []KeyGroup `json:"key_groups"`
 	Inputs    []Input    `json:"inputs"`
 	Topics    []Topic    `json:"topics"`
 }
@@ -76,7 +77,7 @@ func (c *Client) Status(ctx context.Context, app string) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	var positions []committed
+	var positions []peek.Commit
 	if a.problem() == "" {
 		if positions, err = a.positions(ctx); err != nil {
 			return Status{}, err
@@ -87,7 +88,7 @@ func (c *Client) Status(ctx context.Context, app string) (Status, error) {
 		return Status{}, err
 	}
 	for number, p := range positions {
-		s.KeyGroups = append(s.KeyGroups, KeyGroup{Number: int32(number), Epoch: p.Epoch, Committed: p.at.UTC(), Watermark: earliest(p.Operators)})
+		s.KeyGroups = append(s.KeyGroups, KeyGroup{Number: int32(number), Epoch: p.Epoch, Committed: p.Time.UTC(), Watermark: earliest(p.Operators)})
 	}
 	for _, in := range s.Inputs {
 		s.KeyGroups[in.KeyGroup].Lag += in.Lag
@@ -127,7 +128,7 @@ func watermark(millis int64) time.Time {
 	return time.UnixMilli(min(max(millis, first), last)).UTC()
 }
 
-func (a *app) topics(ctx context.Context, positions []committed) ([]Topic, error) {
+func (a *app) topics(ctx context.Context, positions []peek.Commit) ([]Topic, error) {
 	roles := map[string]string{a.lateTopic(): "late", changelog.Name(a.name): "changelog"}
 	names := []string{changelog.Name(a.name)}
 	for _, name := range inputsOf(positions) {

@@ -17,25 +17,6 @@ import (
 	"github.com/caddis-go/caddis/internal/layout"
 )
 
-// An Entry is one value, element, timer or window. Fields that its state has no use for are zero.
-type Entry struct {
-	Operator, State string
-	KeyGroup        int32
-	Key             Datum // none for operator state
-	MapKey          Datum
-	// Index is that of a list's element, or else nil.
-	Index *int64
-	// Time is when a timer or an agenda's entry is due, or the time of a record that a window or a join holds.
-	Time *time.Time
-	// Start and End bound a window, or a slice of sliding windows.
-	Start, End *time.Time
-	// Count is how many records a count window has.
-	Count int64
-	Value Datum // none for a timer
-	// LastUsed is the time from which its TTL runs.
-	LastUsed *time.Time
-}
-
 // A view reads the entries of one state. docs/formats.md says what the built-in operators put around users' values.
 type view struct {
 	keyed.Listing
@@ -194,24 +175,12 @@ func (v *view) place(e *Entry, element []byte) error {
 		e.Time = instant(millis)
 	}
 	if v.IsAgenda() {
-		key, ok := agendaKey(element)
+		key, ok := keyed.AgendaKey(element)
 		if e.Key.Bytes = append([]byte{}, key...); !ok {
 			return errMalformed
 		}
 	}
 	return nil
-}
-
-// agendaKey returns the record key at the end of an agenda's element.
-func agendaKey(element []byte) (key []byte, ok bool) {
-	at := layout.TimeSize + 1
-	if len(element) >= at && element[at-1] != 0 {
-		at += keyed.SequenceSize
-	}
-	if len(element) < at {
-		return nil, false
-	}
-	return element[at:], true
 }
 
 // mayBeOf reports whether an entry could belong to a record key. Without the catalog, an agenda cannot be told from the

@@ -2,9 +2,7 @@ package changelog
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/caddis-go/caddis/internal/kafka"
 )
@@ -35,38 +33,4 @@ func CarriedBy(topic string) (app string) {
 		return match[1]
 	}
 	return ""
-}
-
-// AppsOf returns the sorted names of the apps whose changelogs could be among topics.
-func AppsOf(topics []string) (apps []string) {
-	for _, topic := range topics {
-		if app, ok := strings.CutSuffix(topic, Name("")); ok && app != "" {
-			apps = append(apps, app)
-		}
-	}
-	slices.Sort(apps)
-	return apps
-}
-
-// Evidence says whose a topic is, which its name alone does not: "shop-shuffle-x-changelog" may be a shuffle of the app
-// "shop", the changelog of the app "shop-shuffle-x", or a user's topic.
-type Evidence struct {
-	App  string
-	Read []string // the topics in which the app has committed a position or a stamped offset
-	Apps []string // see AppsOf
-}
-
-// OwnsShuffle reports whether a topic is one of the app's shuffles. A graph may read no other topic with their prefix, so
-// having read it is proof. Only for an app that has left no commit do the settings count.
-func (e Evidence) OwnsShuffle(topic string, settings kafka.Settings) bool {
-	switch {
-	case !strings.HasPrefix(topic, ShuffleName(e.App, "")):
-		return false
-	case len(e.Read) > 0:
-		return slices.Contains(e.Read, topic)
-	}
-	return settings.Include(ShuffleSettings()) && !slices.ContainsFunc(e.Apps, func(other string) bool {
-		longer := len(other) > len(e.App) && strings.HasPrefix(topic, other+"-")
-		return longer || other != e.App && strings.HasPrefix(topic, ShuffleName(other, ""))
-	})
 }

@@ -19,7 +19,7 @@ func restoreSavepoint(ctx context.Context, app savepoint.App) error {
 	_, err := savepoint.Restore(ctx, app, "backups/monday", savepoint.RestoreOptions{
 		Replace: true,
 		Confirm: func(plan *savepoint.Plan) error {
-			slog.Info("restoring", "steps", plan.Steps, "warnings", plan.Warnings)
+			slog.Info("restoring", "steps", plan.Steps, "notes", plan.Notes)
 			return nil
 		},
 	})

@@ -45,7 +45,7 @@ func (s simTopics) Offsets(_ context.Context, topic kafka.Topic, bound kafka.Bou
 
 func (s simTopics) Read(_ context.Context, spans []rescale.Span, visit func(*kgo.Record) error) error {
 	for _, span := range spans {
-		for _, r := range s.topics.Topic(span.Topic.Name).Partitions[span.Partition].Records[span.From:span.To] {
+		for _, r := range s.topics.Topic(span.Topic.Name).Partitions[span.Partition].Records[span.Start:span.End] {
 			if err := visit(r); err != nil {
 				return err
 			}
@@ -78,7 +78,7 @@ func (w simWriter) Write(r *kgo.Record) error {
 
 func (w simWriter) Flush() (spans []rescale.Span, err error) {
 	for partition, log := range w.sim.topics.Topic(w.topic).Partitions {
-		spans = append(spans, rescale.Span{Topic: kafka.Topic{Name: w.topic}, Partition: int32(partition), To: int64(len(log.Records))})
+		spans = append(spans, rescale.Span{Topic: kafka.Topic{Name: w.topic}, Partition: int32(partition), End: int64(len(log.Records))})
 	}
 	return spans, nil
 }

@@ -35,7 +35,7 @@ func TestSkipTakesOnlyTheRecordOnWhichTheAppRests(t *testing.T) {
 	w.skip(1, "--topic", "ni").exits(exitFailed, "it has read: in")
 	w.skip(1, "--partition", "1").exits(exitFailed, "partition 1")
 	w.skip(1).exits(exitRefused, `value:  "bad\x1b[0m"`, "no terminal", "--yes")
-	w.skip(1, "--dry-run", "--json").exits(exitDone, `"valueBase64": "YmFkG1swbQ=="`, `"applied": false`)
+	w.skip(1, "--dry-run", "--json").exits(exitDone, `"value_base64": "YmFkG1swbQ=="`, `"applied": false`)
 	if w.status("shop").Inputs[0].Skipping {
 		t.Fatal("the record is skipped without consent")
 	}

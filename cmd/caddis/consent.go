@@ -97,14 +97,14 @@ type record struct {
 	Partition int32    `json:"partition"`
 	Offset    int64    `json:"offset"`
 	Time      string   `json:"time"`
-	Key       blob     `json:"keyBase64"`
-	Value     blob     `json:"valueBase64"`
+	Key       blob     `json:"key_base64"`
+	Value     blob     `json:"value_base64"`
 	Headers   []header `json:"headers,omitzero"`
 }
 
 type header struct {
-	Key   blob `json:"keyBase64"`
-	Value blob `json:"valueBase64"`
+	Key   blob `json:"key_base64"`
+	Value blob `json:"value_base64"`
 }
 
 func recordOf(r *kgo.Record) *record {

@@ -55,11 +55,11 @@ func inFull(t *time.Time) string {
 type jsonEntry struct {
 	Operator     string `json:"operator"`
 	State        string `json:"state"`
-	KeyGroup     int32  `json:"keyGroup"`
+	KeyGroup     int32  `json:"key_group"`
 	Key          any    `json:"key,omitzero"`
-	KeyBase64    []byte `json:"keyBase64,omitzero"`
-	MapKey       any    `json:"mapKey,omitzero"`
-	MapKeyBase64 []byte `json:"mapKeyBase64,omitzero"`
+	KeyBase64    []byte `json:"key_base64,omitzero"`
+	MapKey       any    `json:"map_key,omitzero"`
+	MapKeyBase64 []byte `json:"map_key_base64,omitzero"`
 	Index        *int64 `json:"index,omitzero"`
 	Time         string `json:"time,omitzero"`
 	Start        string `json:"start,omitzero"`
@@ -67,8 +67,8 @@ type jsonEntry struct {
 	Count        int64  `json:"count,omitzero"`
 	Codec        string `json:"codec,omitzero"`
 	Value        any    `json:"value,omitzero"`
-	ValueBase64  []byte `json:"valueBase64,omitzero"`
-	LastUsed     string `json:"lastUsed,omitzero"`
+	ValueBase64  []byte `json:"value_base64,omitzero"`
+	LastUsed     string `json:"last_used,omitzero"`
 }
 
 func entryInJSON(e admin.Entry) *jsonEntry {

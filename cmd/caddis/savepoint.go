@@ -84,7 +84,7 @@ func (c *cli) restoreCommand() *cobra.Command {
 	consent := c.newConsent(cmd)
 	cmd.RunE = c.onApp(func(ctx context.Context, _ *admin.Client, args []string) error {
 		options.Confirm = func(plan *savepoint.Plan) error {
-			return consent.get(ctx, proposal{Steps: plan.Steps, Notes: plan.Warnings})
+			return consent.get(ctx, proposal{Steps: plan.Steps, Notes: plan.Notes})
 		}
 		_, err := savepoint.Restore(ctx, c.savepointApp(), args[0], options)
 		return consent.conclude(err)
@@ -94,6 +94,7 @@ func (c *cli) restoreCommand() *cobra.Command {
 		"move the state to this `number` of key groups; each input that feeds keyed state must have as many partitions")
 	flags.StringArrayVar(&moves, "input", nil,
 		"`old=new`: the app will read the topic new instead of old, whose unread records are carried over; old= drops them")
+	flags.BoolVar(&options.AnyOrder, "any-order", false, "rescale even if the order of a key's unread records cannot be told")
 	flags.StringVar((*string)(&options.Offsets), "offsets", "",
 		"`where` to go on in an input that is not the very topic that was read: same, group, earliest or latest")
 	return cmd

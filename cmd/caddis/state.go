@@ -19,7 +19,7 @@ func (c *cli) stateCommand() *cobra.Command {
 }
 
 func (c *cli) listCommand() *cobra.Command {
-	options := admin.ListOptions{Progress: c.bar.readingChangelog}
+	options := admin.StatesOptions{Progress: c.bar.readingChangelog}
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List the states, with their kinds and codecs",

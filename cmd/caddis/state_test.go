@@ -70,7 +70,7 @@ func TestDumpAndGetGiveEachKindOfState(t *testing.T) {
 	w.caddis("state", "get", "--app", "shop", "op", "ann").prints(ann...)
 	w.caddis("state", "get", "--app", "shop", "op", "").prints(empty...)
 	w.caddis("state", "get", "--app", "shop", "--hex", "op", "path", "616e6e").prints(ann[1:3]...)
-	w.caddis("state", "get", "--app", "shop", "--json", "op", "last", "ann").exits(exitDone, `"value":{"Page":"bc"},"lastUsed":"20`)
+	w.caddis("state", "get", "--app", "shop", "--json", "op", "last", "ann").exits(exitDone, `"value":{"Page":"bc"},"last_used":"20`)
 	w.caddis("state", "get", "--app", "shop", "op", "an").exits(exitNotFound, `no entry for the key "an"`)
 	w.caddis("state", "get", "--app", "shop", "op", "lats", "ann").exits(exitNotFound, `"op" "last"`)
 	w.caddis("state", "dump", "--app", "shop", "po").exits(exitNotFound, `"op" "seen"`)
@@ -204,7 +204,7 @@ func TestOutputIsSafeAndJSONIsLossless(t *testing.T) {
 			t.Errorf("%q comes back from text: %v, from JSON: %v", v, inText[v], inJSON[v])
 		}
 	}
-	w.caddis("state", "dump", "--app", "shop", "--json").exits(exitDone, `"value":9223372036854775807`, `"valueBase64":"f/gAAAAAAAA="`, `"value":""`)
+	w.caddis("state", "dump", "--app", "shop", "--json").exits(exitDone, `"value":9223372036854775807`, `"value_base64":"f/gAAAAAAAA="`, `"value":""`)
 }
 
 // fetched notes how the changelog is read from now on: the least offset asked for in each partition.

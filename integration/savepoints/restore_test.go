@@ -158,9 +158,9 @@ func TestDamageIsRefusedBeforeAnyWrite(t *testing.T) {
 // An input that is made anew is what another cluster has: the same name, under another id.
 func TestOtherInput(t *testing.T) {
 	for choice, prepare := range map[savepoint.Offsets]func(a *app, saved []*kgo.Record){
-		savepoint.Earliest:    func(*app, []*kgo.Record) {},
+		savepoint.EarliestOffsets:    func(*app, []*kgo.Record) {},
 		savepoint.SameOffsets: func(a *app, saved []*kgo.Record) { a.kafka.Produce(a.T, a.in, saved...) },
-		savepoint.Latest:      func(a *app, saved []*kgo.Record) { a.kafka.Produce(a.T, a.in, saved[50:]...) },
+		savepoint.LatestOffsets:      func(a *app, saved []*kgo.Record) { a.kafka.Produce(a.T, a.in, saved[50:]...) },
 		savepoint.GroupOffsets: func(a *app, saved []*kgo.Record) {
 			a.kafka.Produce(a.T, a.in, saved[50:]...)
 			ends, err := a.kafka.Admin.ListEndOffsets(a.Context(), a.in)
@@ -181,11 +181,11 @@ func TestOtherInput(t *testing.T) {
 			j.refused(moved.restore(dir, savepoint.RestoreOptions{}), savepoint.ErrOtherInput, j.in, "--offsets")
 			j.refused(moved.restore(dir, savepoint.RestoreOptions{Offsets: savepoint.SameOffsets}), nil, "ends at offset 0")
 			j.refused(moved.restore(dir, savepoint.RestoreOptions{Offsets: savepoint.GroupOffsets}), nil, "has no offset")
-			if prepare(moved, saved); choice != savepoint.Latest {
+			if prepare(moved, saved); choice != savepoint.LatestOffsets {
 				j.feed(2)
 			}
 			if choice == savepoint.GroupOffsets {
-				j.refused(moved.restore(dir, savepoint.RestoreOptions{Offsets: savepoint.Earliest}), savepoint.ErrHasState, "offsets of the group")
+				j.refused(moved.restore(dir, savepoint.RestoreOptions{Offsets: savepoint.EarliestOffsets}), savepoint.ErrHasState, "offsets of the group")
 			}
 			j.must(moved.restore(dir, savepoint.RestoreOptions{Offsets: choice}))
 			moved.start().awaitModel().Stop()

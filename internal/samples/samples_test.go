@@ -167,7 +167,7 @@ func (r *rig) save(records []record) (dir string) {
 
 // resume has the app report its state, fold one more number into all that it has, and run out its time.
 func (r *rig) resume(dir string) {
-	_, err := savepoint.Restore(r.Context(), r.App, dir, savepoint.RestoreOptions{Offsets: savepoint.Earliest, Replace: true})
+	_, err := savepoint.Restore(r.Context(), r.App, dir, savepoint.RestoreOptions{Offsets: savepoint.EarliestOffsets, Replace: true})
 	r.must(err)
 	r.send("ask", 6033, 9)
 	r.send("wait", 6034, 8)

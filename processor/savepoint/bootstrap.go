@@ -62,7 +62,7 @@ func Write[K any](w *Writer, op *processor.Operator[K], key K, change func(c *pr
 }
 
 // WriteGroup is [Write] for an operator's lists in one key group.
-func WriteGroup[K any](w *Writer, op *processor.Operator[K], keyGroup int, change func(g *processor.Group) error) error {
+func WriteGroup[K any](w *Writer, op *processor.Operator[K], keyGroup int32, change func(g *processor.Group) error) error {
 	return visitGroup(w.bench, op, keyGroup, w.writing(), change)
 }
 

@@ -38,7 +38,7 @@ func Derive(ctx context.Context, g *processor.Graph, from, dir string, options D
 	if err != nil {
 		return nil, err
 	}
-	err = eachPart(source, func(part *archive.Part) error {
+	err = source.EachPart(func(part *archive.Part) error {
 		catalog, leftOut := contents[part.KeyGroup].Catalog, stateSet{}
 		catalog.States = slices.DeleteFunc(catalog.States, func(state keyed.Listing) bool {
 			leftOut[state.ID] = slices.Contains(options.Without, state.Operator)
@@ -63,7 +63,7 @@ func (s stateSet) edit(key, value []byte) []byte {
 	if parsed, _ := layout.ParseKey(key); s[parsed.State] {
 		return nil
 	}
-	if len(key) > len(layout.SweepKey) && string(key[:len(layout.SweepKey)]) == layout.SweepKey {
+	if archive.IsQueueItem(key) {
 		if next, _ := layout.ParseKey(value[1:]); s[next.State] {
 			return layout.AppendElements([]byte{layout.Plain}, layout.System, nil, 0)
 		}

@@ -136,13 +136,9 @@ func (s *saver) read(ctx context.Context) error {
 		s.cursors[keyGroup] = log.Cursor(keyGroup, s.writer.Part(keyGroup).Add)
 		s.cursors[keyGroup].Advanced = s.meter.add
 	}
-	ends, err := s.bounds(ctx, s.topic.Name, kafka.HighWatermark)
+	total, err := sumEnds(ctx, s.admin, s.topic)
 	if err != nil {
 		return err
-	}
-	var total int64
-	for _, end := range ends {
-		total += end
 	}
 	s.meter.begin(Reading, total)
 	if err := s.toEnd(ctx, wholeAtOnce); err != nil {
@@ -159,11 +155,7 @@ func (s *saver) read(ctx context.Context) error {
 
 // bounds returns a bound of each key group's partition of a topic.
 func (s *saver) bounds(ctx context.Context, topic string, at kafka.Bound) ([]int64, error) {
-	bounds := make([]int64, len(s.cursors))
-	return bounds, s.each(ctx, tailsAtOnce, func(ctx context.Context, keyGroup int32) (err error) {
-		bounds[keyGroup], err = s.admin.Offset(ctx, topic, keyGroup, at)
-		return err
-	})
+	return s.admin.Offsets(ctx, kafka.Topic{Name: topic, Partitions: int32(len(s.cursors))}, at)
 }
 
 func (s *saver) each(ctx context.Context, atOnce int, do func(context.Context, int32) error) error {

@@ -18,7 +18,7 @@ type Info struct {
 	App       string    `json:"app"`
 	Cluster   string    `json:"cluster"` // its id; empty for state that came from elsewhere
 	Created   time.Time `json:"created"`
-	KeyGroups int       `json:"keyGroups"`
+	KeyGroups int       `json:"key_groups"`
 	Size      int64     `json:"size"`    // of the files, in bytes
 	Entries   int64     `json:"entries"` // of state
 
@@ -50,7 +50,7 @@ type Input struct {
 // A Shuffle is one of the app's shuffles.
 type Shuffle struct {
 	Name     string `json:"name"`
-	InFlight int64  `json:"inFlight"` // records that had been sent and not yet handled
+	InFlight int64  `json:"in_flight"` // records that had been sent and not yet handled
 }
 
 // InspectOptions adjust Inspect.

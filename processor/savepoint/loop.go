@@ -48,12 +48,12 @@ func (r *restorer) loopChoice(ctx context.Context, topic kafka.Topic) (Offsets, 
 	if now, err := sumEnds(ctx, r.admin, topic); err != nil || now == saved {
 		return "", err
 	}
-	if choice := r.options.Offsets; choice == SameOffsets || choice == Latest {
+	if choice := r.options.Offsets; choice == SameOffsets || choice == LatestOffsets {
 		return choice, nil
 	}
 	return "", fmt.Errorf("the app writes to its input %q, which has grown since the savepoint, so records would count twice; "+
 		"use a savepoint of the app as it stopped, or set RestoreOptions.Offsets or --offsets: %q if only others have written there or "+
-		"repeats do no harm, or %q to skip all that is there, with what the savepoint had yet to read", topic.Name, SameOffsets, Latest)
+		"repeats do no harm, or %q to skip all that is there, with what the savepoint had yet to read", topic.Name, SameOffsets, LatestOffsets)
 }
 
 // checkMovedLoops does the same for those that another topic replaces, whose unread records are all carried over.
@@ -67,7 +67,7 @@ func (r *restorer) checkMovedLoops(ctx context.Context) error {
 			return err // rescaling refuses a deleted input
 		}
 		choice, err := r.loopChoice(ctx, m.Topics[name])
-		if choice == Latest {
+		if choice == LatestOffsets {
 			err = fmt.Errorf("to skip all that the input %q has, drop it with --input %[1]s=", name)
 		}
 		if err != nil {

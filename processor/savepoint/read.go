@@ -43,24 +43,10 @@ func Open(ctx context.Context, g *processor.Graph, dir string, scratch Scratch) 
 	for i, group := range bench.groups {
 		stores[i].Store, group.Store = group.Store, &stores[i]
 	}
-	if err := eachPart(source, func(part *archive.Part) error { return bench.load(part, nil, nil) }); err != nil {
+	if err := source.EachPart(func(part *archive.Part) error { return bench.load(part, nil, nil) }); err != nil {
 		return nil, errors.Join(err, bench.close())
 	}
 	return &Reader{bench, stores, describe(source.Manifest, contents)}, nil
-}
-
-func eachPart(source *archive.Archive, use func(*archive.Part) error) error {
-	for keyGroup := range source.Manifest.KeyGroups {
-		part, err := source.Part(keyGroup)
-		if err != nil {
-			return err
-		}
-		err = use(part)
-		if part.Close(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Info returns what [Inspect] would. Records in flight through a shuffle are counted there, but are in no state yet.
@@ -120,7 +106,7 @@ func ReadDue[K any](r *Reader, op *processor.Operator[K], agenda string, look fu
 
 // ReadGroups calls look with a context for an operator's lists in each key group, up to the first error.
 func ReadGroups[K any](r *Reader, op *processor.Operator[K], look func(g *processor.Group) error) error {
-	for keyGroup := range r.bench.groups {
+	for keyGroup := range r.bench.host.KeyGroups {
 		if err := visitGroup(r.bench, op, keyGroup, looking, look); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
+	"github.com/caddis-go/caddis/internal/peek"
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/partitions"
 	"github.com/caddis-go/caddis/processor/internal/archive"
@@ -15,7 +16,7 @@ import (
 
 // RestoreOptions adjust Restore. With none, it restores to an app that has no state and reads the same topics.
 type RestoreOptions struct {
-	// Replace lets the restore destroy the state that the app has now.
+	// Replace lets the restore destroy the state that the app has now. No option lets it delete another program's records.
 	Replace bool
 	// Offsets says where to go on in inputs that are not the topics that were read, as on another cluster.
 	Offsets Offsets
@@ -28,8 +29,11 @@ type RestoreOptions struct {
 	// CanonicalKey returns a record's key as its codec would write it. Rescaling asks for it if producers spell keys in
 	// another way.
 	CanonicalKey func(topic string, key []byte) []byte
+	// AnyOrder lets rescaling go on where the order of a key's unread records cannot be told, as after several additions of
+	// partitions. Each is still handled once.
+	AnyOrder bool
 	// Confirm, if set, is called after all checks and before anything is written. Its error ends the restore, and is
-	// returned as it is, which also makes a dry run. Without it, the plan's warnings are logged.
+	// returned as it is, which also makes a dry run. Without it, the plan's notes are logged.
 	Confirm func(*Plan) error
 	// Progress may be nil.
 	Progress func(Progress)
@@ -38,9 +42,9 @@ type RestoreOptions struct {
 // A Plan is what a restore changes.
 type Plan struct {
 	Savepoint *Info `json:"savepoint"`
-	// Steps and Warnings are sentences to show.
-	Steps    []string `json:"steps"`
-	Warnings []string `json:"warnings"`
+	// Steps say what the restore does, in order, and Notes what follows from it.
+	Steps []string `json:"steps"`
+	Notes []string `json:"notes"`
 	// Destroys says that state or group offsets which the cluster has now will be lost.
 	Destroys bool `json:"destroys"`
 }
@@ -49,8 +53,8 @@ func (p *Plan) step(format string, args ...any) {
 	p.Steps = append(p.Steps, fmt.Sprintf(format, args...))
 }
 
-func (p *Plan) warn(format string, args ...any) {
-	p.Warnings = append(p.Warnings, fmt.Sprintf(format, args...))
+func (p *Plan) note(format string, args ...any) {
+	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
 // Restore gives a stopped app the state and the input positions of a savepoint, and returns what it did. The app may be
@@ -73,8 +77,8 @@ func Restore(ctx context.Context, app App, dir string, options RestoreOptions) (
 			return nil, err
 		}
 	} else {
-		for _, warning := range r.plan.Warnings {
-			r.admin.Log.Warn("restoring a savepoint", "app", app.Name, "warning", warning)
+		for _, note := range r.plan.Notes {
+			r.admin.Log.Warn("restoring a savepoint", "app", app.Name, "note", note)
 		}
 	}
 	if err := r.apply(ctx); err != nil {
@@ -87,6 +91,7 @@ type restorer struct {
 	app     App
 	options RestoreOptions
 	admin   *kafka.Admin
+	peek    *peek.Reader
 	meter   *meter
 	plan    *Plan
 	target  *target
@@ -115,7 +120,8 @@ func (r *restorer) makePlan(ctx context.Context, dir string) (err error) {
 	if r.admin, err = r.app.connect(ctx); err != nil {
 		return err
 	}
-	r.cleanup = append(r.cleanup, r.admin.Close)
+	r.peek = &peek.Reader{Admin: r.admin}
+	r.cleanup = append(r.cleanup, r.admin.Close, r.peek.Close)
 	if err := partitions.CheckStopped(ctx, r.admin, r.app.Name); err != nil {
 		return err
 	}
@@ -136,10 +142,10 @@ func (r *restorer) makePlan(ctx context.Context, dir string) (err error) {
 	}
 	saved := r.source.Manifest
 	if saved.Cluster != "" {
-		r.plan.warn("What the app %q produced after %s will be produced again.", saved.App, saved.Created.Format(time.RFC3339))
+		r.plan.note("what the app %q produced after %s will be produced again", saved.App, saved.Created.Format(time.RFC3339))
 	}
 	if saved.Cluster == r.target.cluster && saved.App != r.app.Name {
-		r.plan.warn("While %q runs too, both write to their outputs; give one of them other output topics.", saved.App)
+		r.plan.note("while %q runs too, both write to their outputs; give one of them other output topics", saved.App)
 	}
 	return nil
 }

@@ -79,16 +79,16 @@ const (
 	SameOffsets Offsets = "same"
 	// GroupOffsets takes what has been committed for the app's group, as by a tool that translates offsets.
 	GroupOffsets Offsets = "group"
-	// Earliest is for a topic that has only records which the savepoint has not seen.
-	Earliest Offsets = "earliest"
-	// Latest skips all that the topic has now.
-	Latest Offsets = "latest"
+	// EarliestOffsets is for a topic that has only records which the savepoint has not seen.
+	EarliestOffsets Offsets = "earliest"
+	// LatestOffsets skips all that the topic has now.
+	LatestOffsets Offsets = "latest"
 )
 
 func (o Offsets) check() error {
 	switch o {
-	case "", SameOffsets, GroupOffsets, Earliest, Latest:
+	case "", SameOffsets, GroupOffsets, EarliestOffsets, LatestOffsets:
 		return nil
 	}
-	return fmt.Errorf("%q is no choice of offsets: use %q, %q, %q or %q", o, SameOffsets, GroupOffsets, Earliest, Latest)
+	return fmt.Errorf("%q is no choice of offsets: use %q, %q, %q or %q", o, SameOffsets, GroupOffsets, EarliestOffsets, LatestOffsets)
 }

@@ -66,6 +66,11 @@ func (s *sweeper) flush() error {
 	return s.next([]byte(layout.SweepKey), binary.AppendUvarint(binary.AppendUvarint([]byte{layout.Plain}, s.head), s.tail))
 }
 
+// IsQueueItem reports whether a key is that of an item in the queue of cleared collections.
+func IsQueueItem(key []byte) bool {
+	return len(key) > len(layout.SweepKey) && bytes.HasPrefix(key, []byte(layout.SweepKey))
+}
+
 // elementPrefix returns what the keys of one version of a collection have in common, or nil for another key.
 func elementPrefix(key []byte) []byte {
 	parsed, err := layout.ParseKey(key)

@@ -64,6 +64,21 @@ func (a *Archive) Part(keyGroup int32) (*Part, error) {
 	return p, nil
 }
 
+// EachPart opens each part in turn, up to the first error.
+func (a *Archive) EachPart(use func(*Part) error) error {
+	for keyGroup := range a.Manifest.KeyGroups {
+		part, err := a.Part(keyGroup)
+		if err != nil {
+			return err
+		}
+		err = use(part)
+		if part.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Close closes the file.
 func (p *Part) Close() {
 	_ = p.file.Close() // it was only read

@@ -1,6 +1,7 @@
 package rescale
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -30,13 +31,18 @@ type backlog struct {
 	spans    []Span  // by partition
 	surveyed []int64 // up to where
 	seen     [byCount + 1]bool
+	// staleCounts are the numbers of partitions that would have put all records which are placed otherwise where they are.
+	staleCounts []int32
 }
 
 func newBacklog(in *input, topic kafka.Topic, formerCount int32, replaced bool) *backlog {
 	b := &backlog{input: in, topic: topic, formerCount: formerCount, replaced: replaced}
 	for number := range topic.Partitions {
 		from := in.partitions[number].Offset
-		b.spans, b.surveyed = append(b.spans, Span{topic, number, from, from}), append(b.surveyed, from)
+		b.spans, b.surveyed = append(b.spans, Span{Topic: topic, Partition: number, Start: from, End: from}), append(b.surveyed, from)
+		if number > 0 {
+			b.staleCounts = append(b.staleCounts, number)
+		}
 	}
 	return b
 }
@@ -110,40 +116,20 @@ func (p *Plan) extend(ctx context.Context, b *backlog) (grown bool, err error) {
 	}
 	fresh := slices.Clone(b.spans)
 	for i, end := range ends {
-		fresh[i].From, fresh[i].To, b.surveyed[i] = b.surveyed[i], end, max(b.surveyed[i], end)
+		fresh[i].Start, fresh[i].End, b.surveyed[i] = b.surveyed[i], end, max(b.surveyed[i], end)
 		if b.replaced {
-			b.spans[i].To = b.surveyed[i]
+			b.spans[i].End = b.surveyed[i]
 		}
 	}
 	err = p.topics.Read(ctx, fresh, func(r *kgo.Record) error {
 		placed := b.placement(p.keyOf(r), r.Partition)
 		if placed != byCount || b.replaced {
-			b.spans[r.Partition].To, grown = max(b.spans[r.Partition].To, r.Offset+1), true
+			b.spans[r.Partition].End, grown = max(b.spans[r.Partition].End, r.Offset+1), true
 		}
-		if b.seen[placed] = true; placed == otherwise && b.input.keyed && p.Canonical == nil {
-			return p.checkSpelling(b, r)
+		if b.seen[placed] = true; placed == otherwise && b.input.keyed {
+			return cmp.Or(p.checkSpelling(b, r), p.checkOrder(b, r))
 		}
 		return nil
 	})
 	return grown, err
-}
-
-// canonicalCodecs read only one spelling of each key.
-var canonicalCodecs = []string{"string", "bytes", "int16", "int32", "int64"}
-
-// checkSpelling refuses a record that its producer may have placed by other bytes than it has, as for JSON with spaces.
-func (p *Plan) checkSpelling(b *backlog, r *kgo.Record) error {
-	for _, state := range p.state.catalog.States {
-		if state.Key == "" || slices.Contains(canonicalCodecs, state.Key) {
-			continue
-		}
-		for count := r.Partition + 1; count < b.topic.Partitions; count++ {
-			if b.placedBy(count, r.Key, r.Partition) {
-				return nil
-			}
-		}
-		return fmt.Errorf("the key %.200q at partition %d, offset %d was not placed by the hash of its bytes, and only the key codec %s "+
-			"can say which key it spells; restore from Go with CanonicalKey set", r.Key, r.Partition, r.Offset, state.Key)
-	}
-	return nil
 }

@@ -30,7 +30,8 @@ func (p *Plan) newMove(ctx context.Context, in *input, olds []*input, earlier []
 			"add partitions to it, or name a topic with %[3]d that replaces it with --input %[1]s=NEW", in.name, m.target.Partitions, p.KeyGroups)
 	}
 	for _, carry := range earlier {
-		m.earlier = append(m.earlier, Span{kafka.Topic{Name: carry.Topic, ID: carry.TopicID}, carry.Partition, carry.Offset, carry.End})
+		topic := kafka.Topic{Name: carry.Topic, ID: carry.TopicID}
+		m.earlier = append(m.earlier, Span{Topic: topic, Partition: carry.Partition, Start: carry.Offset, End: carry.End})
 	}
 	for _, old := range olds {
 		topic, err := p.locate(ctx, old)
@@ -63,7 +64,7 @@ func (p *Plan) carry(ctx context.Context, m *move) error {
 	for _, b := range m.backlogs {
 		for _, span := range b.spans {
 			stored := b.input.partitions[span.Partition]
-			stored.Offset = span.To
+			stored.Offset = span.End
 			b.input.partitions[span.Partition] = stored
 		}
 		if b.replaced {
@@ -118,8 +119,8 @@ func (p *Plan) copy(ctx context.Context, m *move) error {
 	}
 	spans, err := out.Flush()
 	for _, span := range spans {
-		start := offsets.Input{Topic: span.Topic.Name, TopicID: span.Topic.ID, Partition: span.Partition, Offset: span.From}
-		p.carried = append(p.carried, offsets.Carry{Input: start, For: m.target.Name, End: span.To})
+		start := offsets.Input{Topic: span.Topic.Name, TopicID: span.Topic.ID, Partition: span.Partition, Offset: span.Start}
+		p.carried = append(p.carried, offsets.Carry{Input: start, For: m.target.Name, End: span.End})
 	}
 	if err == nil {
 		p.Log.Info("carried unread records over", "input", m.target.Name, "records", records)

@@ -19,6 +19,8 @@ type Options struct {
 	Inputs map[string]string
 	// Canonical returns a record's key as its codec would write it. If it is nil, the bytes are taken as they are.
 	Canonical func(topic string, key []byte) []byte
+	// AnyOrder carries records even if the order within a key cannot be told.
+	AnyOrder bool
 	// SkipLost goes on from the start of a partition whose unread records have been deleted.
 	SkipLost bool
 	Log      *slog.Logger

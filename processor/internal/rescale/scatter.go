@@ -1,7 +1,6 @@
 package rescale
 
 import (
-	"bytes"
 	"fmt"
 
 	"github.com/caddis-go/caddis/internal/kafka"
@@ -32,7 +31,7 @@ func (sc *scatter) entry(key, value []byte) error {
 		return fmt.Errorf("the entry %.200q: %w", key, err)
 	}
 	if old.State == layout.System {
-		if len(key) > len(layout.SweepKey) && bytes.HasPrefix(key, []byte(layout.SweepKey)) {
+		if archive.IsQueueItem(key) {
 			return sc.queueItem(value)
 		}
 		return nil

@@ -36,7 +36,7 @@ func openState(ctx context.Context, source *archive.Archive) (*savedState, error
 		s.lastVersion = max(s.lastVersion, tail)
 		return err
 	}
-	err := s.eachPart(func(part *archive.Part) (err error) {
+	err := s.source.EachPart(func(part *archive.Part) (err error) {
 		if catalogs[part.KeyGroup], err = keyed.ParseCatalog(part.Catalog); err != nil {
 			return err
 		}
@@ -62,20 +62,6 @@ func openState(ctx context.Context, source *archive.Archive) (*savedState, error
 	return s, nil
 }
 
-func (s *savedState) eachPart(visit func(*archive.Part) error) error {
-	for keyGroup := range s.source.Manifest.KeyGroups {
-		part, err := s.source.Part(keyGroup)
-		if err != nil {
-			return err
-		}
-		err = visit(part)
-		if part.Close(); err != nil {
-			return fmt.Errorf("rescaling key group %d: %w", keyGroup, err)
-		}
-	}
-	return nil
-}
-
 // scatter writes all of the new key groups but their positions.
 func (s *savedState) scatter(ctx context.Context, out *archive.Writer, advance func(records int64)) error {
 	keyGroups := out.Manifest.KeyGroups
@@ -83,11 +69,14 @@ func (s *savedState) scatter(ctx context.Context, out *archive.Writer, advance f
 		out: out, keyGroups: keyGroups, keepLists: keyGroups == s.source.Manifest.KeyGroups,
 		queues: newQueues(keyGroups, s.lastVersion), lists: map[layout.StateID]*list{},
 	}
-	err := s.eachPart(func(part *archive.Part) error {
+	err := s.source.EachPart(func(part *archive.Part) error {
 		sc.keyGroup, sc.translation, sc.liveLists = part.KeyGroup, s.translations[part.KeyGroup], map[layout.StateID]uint64{}
 		summary := s.source.Manifest.Parts[part.KeyGroup]
 		defer advance(summary.Entries + summary.InFlight)
-		return part.Read(ctx, sc.entry, sc.inFlight)
+		if err := part.Read(ctx, sc.entry, sc.inFlight); err != nil {
+			return fmt.Errorf("rescaling key group %d: %w", part.KeyGroup, err)
+		}
+		return nil
 	})
 	if err != nil {
 		return err

@@ -7,14 +7,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/caddis-go/caddis/internal/kafka"
+	"github.com/caddis-go/caddis/internal/peek"
 )
 
-// A Span is the offsets of a partition from one up to, but not including, another.
-type Span struct {
-	Topic     kafka.Topic
-	Partition int32
-	From, To  int64
-}
+// A Span is some offsets of a partition.
+type Span = peek.Span
 
 // Topics are what rescaling needs of a cluster.
 type Topics interface {

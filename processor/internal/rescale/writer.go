@@ -93,7 +93,7 @@ func (w *writer) Flush() (spans []Span, err error) {
 	err = w.client.Flush(w.ctx)
 	for partition, records := range w.written {
 		if records > 0 {
-			spans = append(spans, Span{w.topic, int32(partition), 0, records})
+			spans = append(spans, Span{Topic: w.topic, Partition: int32(partition), End: records})
 		}
 	}
 	err = cmp.Or(context.Cause(w.ctx), err)

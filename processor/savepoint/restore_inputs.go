@@ -32,7 +32,7 @@ func (r *restorer) planInputs(ctx context.Context) error {
 		topic, exists := m.Topics[names[i]]
 		switch {
 		case !exists:
-			r.plan.warn("The input %q does not exist. If the graph still reads it, create it and restore again.", names[i])
+			r.plan.note("the input %q does not exist; if the graph still reads it, create it and restore again", names[i])
 		case slices.Contains(saved[topic.Name], topic.ID):
 			var choice Offsets
 			if choice, err = r.loopChoice(ctx, topic); err == nil {
@@ -43,7 +43,7 @@ func (r *restorer) planInputs(ctx context.Context) error {
 		case r.options.Offsets == "":
 			err = fmt.Errorf("%w: %q is on another cluster, or was made anew; say where to go on with RestoreOptions.Offsets or --offsets: "+
 				"%q if it is a copy with the same offsets, %q for those committed to the group %q, %q if it has only new records, or %q",
-				ErrOtherInput, topic.Name, SameOffsets, GroupOffsets, r.app.Name, Earliest, Latest)
+				ErrOtherInput, topic.Name, SameOffsets, GroupOffsets, r.app.Name, EarliestOffsets, LatestOffsets)
 		default:
 			err = r.adopt(ctx, topic, r.options.Offsets)
 		}
@@ -81,17 +81,17 @@ func (r *restorer) checkCarry(ctx context.Context, carry offsets.Carry) error {
 }
 
 var goingOn = map[Offsets]string{
-	"":           "at the savepoint's offsets",
-	SameOffsets:  "at the savepoint's offsets, taking it to hold what it held then",
-	GroupOffsets: "at the offsets that the group has now",
-	Earliest:     "from its start",
-	Latest:       "at its end, skipping all that it has now",
+	"":              "at the savepoint's offsets",
+	SameOffsets:     "at the savepoint's offsets, taking it to hold what it held then",
+	GroupOffsets:    "at the offsets that the group has now",
+	EarliestOffsets: "from its start",
+	LatestOffsets:   "at its end, skipping all that it has now",
 }
 
 // adopt sets the offsets in one topic. Without a choice, it is the very topic that was read.
 func (r *restorer) adopt(ctx context.Context, topic kafka.Topic, choice Offsets) error {
-	r.plan.step("Go on reading %q %s.", topic.Name, goingOn[choice])
-	r.warnIfResized(topic)
+	r.plan.step("go on reading %q %s", topic.Name, goingOn[choice])
+	r.noteIfResized(topic)
 	var gone atomic.Int64
 	err := kafka.InParallel(ctx, int32(len(r.positions)), tailsAtOnce, func(ctx context.Context, keyGroup int32) error {
 		position := &r.positions[keyGroup]
@@ -113,34 +113,34 @@ func (r *restorer) adopt(ctx context.Context, topic kafka.Topic, choice Offsets)
 		return nil
 	})
 	if gone.Load() > 0 {
-		r.plan.warn("The input %q has deleted %d offsets that the savepoint had yet to read. The app will stop, and say how to go on without them.",
+		r.plan.note("the input %q has deleted %d offsets that the savepoint had yet to read; the app will stop, and say how to go on without them",
 			topic.Name, gone.Load())
 	}
 	return err
 }
 
-// warnIfResized does not refuse, since the next graph may shuffle the input.
-func (r *restorer) warnIfResized(topic kafka.Topic) {
+// noteIfResized does not refuse, since the next graph may shuffle the input.
+func (r *restorer) noteIfResized(topic kafka.Topic) {
 	keyed := slices.ContainsFunc(r.positions, func(p offsets.Position) bool {
 		return slices.ContainsFunc(p.Inputs, func(in offsets.Input) bool { return in.Keyed && in.Topic == topic.Name })
 	})
 	if keyed && r.options.KeyGroups == 0 && int(topic.Partitions) != len(r.positions) {
-		r.plan.warn("The input %q has %d partitions for %d key groups. Unless the graph now shuffles it, the app will not start; "+
-			"add --key-groups %[2]d.", topic.Name, topic.Partitions, len(r.positions))
+		r.plan.note("the input %q has %d partitions for %d key groups; unless the graph now shuffles it, the app will not start; "+
+			"add --key-groups %[2]d", topic.Name, topic.Partitions, len(r.positions))
 	}
 }
 
 // fitPartitions gives a position the topic's partitions, where offsets do not carry over. Those that it does not name
 // are read from their start.
 func (r *restorer) fitPartitions(position *offsets.Position, keyGroup int32, topic kafka.Topic, choice Offsets) {
-	if choice == Earliest || choice == Latest {
+	if choice == EarliestOffsets || choice == LatestOffsets {
 		for i, in := range position.Inputs {
 			if in.Topic == topic.Name && in.Partition >= topic.Partitions {
 				position.Inputs[i] = offsets.Input{Topic: topic.Name, Partition: -1, Keyed: in.Keyed}
 			}
 		}
 	}
-	for partition := keyGroup; choice == Latest && partition < topic.Partitions; partition += int32(len(r.positions)) {
+	for partition := keyGroup; choice == LatestOffsets && partition < topic.Partitions; partition += int32(len(r.positions)) {
 		if position.Find(topic.Name, partition) == nil {
 			position.Inputs = append(position.Inputs, offsets.Input{Topic: topic.Name, Partition: partition})
 		}
@@ -162,9 +162,9 @@ func (r *restorer) locate(ctx context.Context, topic kafka.Topic, in *offsets.In
 		return 0, err
 	}
 	switch choice {
-	case Earliest:
+	case EarliestOffsets:
 		in.Offset = start
-	case Latest:
+	case LatestOffsets:
 		in.Offset = end
 	case GroupOffsets:
 		if in.Offset, err = r.groupOffset(*in, epoch); err != nil {

@@ -25,23 +25,23 @@ func (r *restorer) planRescale(ctx context.Context) error {
 	}
 	plan, err := rescale.NewPlan(ctx, rescale.Cluster{Admin: r.admin}, r.source, r.positions, rescale.Options{
 		App: r.app.Name, KeyGroups: int32(cmp.Or(o.KeyGroups, saved)), Inputs: o.Inputs,
-		Canonical: o.CanonicalKey, SkipLost: o.Offsets == Earliest, Log: r.admin.Log,
+		Canonical: o.CanonicalKey, AnyOrder: o.AnyOrder, SkipLost: o.Offsets == EarliestOffsets, Log: r.admin.Log,
 	})
 	if err != nil {
 		return err
 	}
 	if int(plan.KeyGroups) != saved {
-		r.plan.step("Move the state from %d key groups to %d.", saved, plan.KeyGroups)
+		r.plan.step("move the state from %d key groups to %d", saved, plan.KeyGroups)
 	}
 	for _, old := range slices.Sorted(maps.Keys(o.Inputs)) {
 		if successor := o.Inputs[old]; successor == "" {
-			r.plan.warn("What the app has not read of %q is dropped. The graph must no longer read that topic.", old)
+			r.plan.note("what the app has not read of %q is dropped; the graph must no longer read that topic", old)
 		} else {
-			r.plan.step("Go on with %q in place of %q. The graph must read the new topic.", successor, old)
+			r.plan.step("go on with %q in place of %q; the graph must read the new topic", successor, old)
 		}
 	}
 	for _, input := range plan.Carries() {
-		r.plan.step("Copy the unread records that have to come before the rest of %q to a new topic %s-carried-ID.", input, r.app.Name)
+		r.plan.step("copy the unread records that have to come before the rest of %q to a new topic %s-carried-ID", input, r.app.Name)
 	}
 	r.prepare = append(r.prepare, func(ctx context.Context) error { return r.rescale(ctx, plan) })
 	return nil

@@ -8,10 +8,10 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/caddis-go/caddis/changelog"
 	"github.com/caddis-go/caddis/internal/kafka"
+	"github.com/caddis-go/caddis/internal/peek"
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/partitions"
 )
@@ -21,6 +21,7 @@ type target struct {
 	cluster string
 	brokers int
 	topics  map[string]existing // the changelog and the shuffle topics
+	expired []kafka.Topic       // of carried records, with none left
 	mirrors map[kafka.Partition]offsets.Mirror
 }
 
@@ -44,39 +45,75 @@ func (r *restorer) survey(ctx context.Context) (*target, error) {
 		return nil, err
 	}
 	t.cluster, t.brokers = m.Cluster, m.Brokers
-	evidence := changelog.Evidence{App: r.app.Name, Apps: changelog.AppsOf(slices.Collect(maps.Keys(m.Topics)))}
+	names := slices.Sorted(maps.Keys(m.Topics))
+	evidence := peek.Evidence{App: r.app.Name, Apps: peek.AppsOf(names)}
 	for _, mirror := range mirrors {
 		if mirror.Stamp.Epoch > retiredEpoch { // the stamps of an interrupted restore do not say what the app has read
 			evidence.Read = append(evidence.Read, mirror.Topic)
 		}
 	}
-	for name, topic := range m.Topics {
-		if _, shuffle := shuffleName(r.app.Name, name); !shuffle && name != changelog.Name(r.app.Name) {
-			continue
+	for _, name := range names {
+		topic, expired := m.Topics[name], false
+		if _, shuffle := shuffleName(r.app.Name, name); shuffle || name == changelog.Name(r.app.Name) {
+			err = r.surveyTopic(ctx, t, topic, evidence)
+		} else if changelog.CarriedBy(name) == r.app.Name {
+			expired, err = r.peek.Expired(ctx, topic)
 		}
-		settings, err := r.admin.Settings(ctx, name)
 		if err != nil {
 			return nil, err
-		}
-		if name == changelog.Name(r.app.Name) || slices.Contains(r.shuffles, name) || evidence.OwnsShuffle(name, settings[name]) {
-			found := existing{Topic: topic, settings: settings[name]}
-			if found.written, err = sumEnds(ctx, r.admin, topic); err != nil {
-				return nil, err
-			}
-			t.topics[name] = found
+		} else if expired {
+			t.expired = append(t.expired, topic)
 		}
 	}
 	return t, nil
 }
 
-func sumEnds(ctx context.Context, admin *kafka.Admin, topic kafka.Topic) (int64, error) {
-	var sum atomic.Int64
-	err := kafka.InParallel(ctx, topic.Partitions, tailsAtOnce, func(ctx context.Context, partition int32) error {
-		end, err := admin.Offset(ctx, topic.Name, partition, kafka.HighWatermark)
-		sum.Add(end)
+// surveyTopic adds a topic that is the app's. It fails if the restore needs the name, and the records are someone else's.
+func (r *restorer) surveyTopic(ctx context.Context, t *target, topic kafka.Topic, evidence peek.Evidence) error {
+	settings, err := r.admin.Settings(ctx, topic.Name)
+	if err != nil {
 		return err
-	})
-	return sum.Load(), err
+	}
+	found, isLog := existing{Topic: topic, settings: settings[topic.Name]}, topic.Name == changelog.Name(r.app.Name)
+	needed := isLog || slices.Contains(r.shuffles, topic.Name)
+	if !needed {
+		if owned, err := r.peek.OwnsShuffle(ctx, evidence, topic, found.settings); !owned || err != nil {
+			return err
+		}
+	}
+	if found.written, err = sumEnds(ctx, r.admin, topic); err != nil {
+		return err
+	}
+	var author peek.Author
+	switch t.topics[topic.Name] = found; {
+	case !needed || found.written == 0:
+	case !isLog:
+		author, err = r.peek.ShuffleAuthor(ctx, evidence, topic)
+	case !changelog.Restoring(found.settings) && !t.stampedWith(topic.ID):
+		author, err = r.peek.ChangelogAuthor(ctx, topic)
+	}
+	if err == nil && author == peek.Another {
+		return fmt.Errorf("an app called %q needs the topic %q, whose records are not its own; restore under another name, "+
+			"or delete that topic if nothing needs it", r.app.Name, topic.Name)
+	}
+	return err
+}
+
+func (t *target) stampedWith(changelog [16]byte) bool {
+	for _, mirror := range t.mirrors {
+		if mirror.Stamp.Changelog == changelog {
+			return true
+		}
+	}
+	return false
+}
+
+func sumEnds(ctx context.Context, admin *kafka.Admin, topic kafka.Topic) (sum int64, err error) {
+	ends, err := admin.Offsets(ctx, topic, kafka.HighWatermark)
+	for _, end := range ends {
+		sum += end
+	}
+	return sum, err
 }
 
 // checkUnchanged makes sure that the plan, which may have waited long for its confirmation, still says what will be lost.
@@ -105,25 +142,25 @@ func (r *restorer) planTarget() error {
 		switch {
 		case t.topics[name].written == 0:
 			if int(t.topics[name].Partitions) != keyGroups {
-				r.plan.step("Delete the empty topic %q, which has another number of partitions.", name)
+				r.plan.step("delete the empty topic %q, which has another number of partitions", name)
 			}
 		case name == log && t.halfRestored(r.app.Name):
-			r.plan.step("Delete the changelog %q, which an interrupted restore has left.", name)
-		case name == log && t.mirrors[kafka.Partition{Topic: log}].Stamp == offsets.Stamp{}:
-			r.plan.step("Delete the topic %q with all its records. The group's offsets do not show that it is this app's.", name)
-			losses = append(losses, fmt.Sprintf("the topic %q", name))
+			r.plan.step("delete the changelog %q, which an interrupted restore has left", name)
 		case name == log:
-			r.plan.step("Delete the changelog %q, and with it the state that the app has now.", name)
+			r.plan.step("delete the changelog %q, and with it the state that the app has now", name)
 			losses = append(losses, fmt.Sprintf("the changelog %q", name))
 		default:
-			r.plan.step("Delete the shuffle topic %q.", name)
+			r.plan.step("delete the shuffle topic %q", name)
 			if !slices.Contains(r.shuffles, name) && t.mirrors[kafka.Partition{Topic: name}].Stamp == (offsets.Stamp{}) {
 				losses = append(losses, fmt.Sprintf("the topic %q", name))
 			}
 		}
 	}
+	for _, topic := range t.expired {
+		r.plan.step("delete the empty topic %q, to which an earlier rescaling copied records that have expired", topic.Name)
+	}
 	if r.overwritesForeignOffsets() {
-		r.plan.step("Overwrite the offsets that something else than Caddis has committed for the group %q.", r.app.Name)
+		r.plan.step("overwrite the offsets that something else than Caddis has committed for the group %q", r.app.Name)
 		losses = append(losses, fmt.Sprintf("the offsets of the group %q", r.app.Name))
 	}
 	if r.plan.Destroys = len(losses) > 0; r.plan.Destroys && !r.options.Replace {
@@ -131,11 +168,11 @@ func (r *restorer) planTarget() error {
 			ErrHasState, strings.Join(losses, " and "))
 	}
 	saved := r.plan.Savepoint
-	r.plan.step("Write %d entries to the changelog %q, in %d key groups.", saved.Entries, log, keyGroups)
+	r.plan.step("write %d entries to the changelog %q, in %d key groups", saved.Entries, log, keyGroups)
 	for i, shuffle := range saved.Shuffles {
-		r.plan.step("Write %d records that were in flight to the shuffle topic %q.", shuffle.InFlight, r.shuffles[i])
+		r.plan.step("write %d records that were in flight to the shuffle topic %q", shuffle.InFlight, r.shuffles[i])
 	}
-	r.plan.step("Set the offsets of the group %q.", r.app.Name)
+	r.plan.step("set the offsets of the group %q", r.app.Name)
 	return nil
 }
 

@@ -79,9 +79,9 @@ func TestAnAppThatReadsItsOwnOutputDoesNotCountItTwice(t *testing.T) {
 	m.expect(looping(), "a: 123")
 
 	m.refuses(dir, savepoint.RestoreOptions{}, `writes to its input "loop"`)
-	m.refuses(dir, savepoint.RestoreOptions{Offsets: savepoint.Earliest}, `writes to its input "loop"`)
+	m.refuses(dir, savepoint.RestoreOptions{Offsets: savepoint.EarliestOffsets}, `writes to its input "loop"`)
 	m.refuses(dir, savepoint.RestoreOptions{Inputs: map[string]string{"loop": "out"}}, `writes to its input "loop"`)
-	succeed(t, m.restore(dir, savepoint.RestoreOptions{Offsets: savepoint.Latest}))
+	succeed(t, m.restore(dir, savepoint.RestoreOptions{Offsets: savepoint.LatestOffsets}))
 	m.send("a", "4")
 	m.expect(looping(), "a: 123", "a: 1234")
 }
@@ -147,7 +147,7 @@ func TestThePlanWarnsOfAnInputThatHasOutgrownTheSavepoint(t *testing.T) {
 	dryRun := errors.New("dry run")
 	for keyGroups, want := range map[int]bool{0: true, 3: false} {
 		err := m.restore(dir, savepoint.RestoreOptions{KeyGroups: keyGroups, Confirm: func(plan *savepoint.Plan) error {
-			agree(t, strings.Contains(strings.Join(plan.Warnings, " "), "--key-groups 3"), want)
+			agree(t, strings.Contains(strings.Join(plan.Notes, " "), "--key-groups 3"), want)
 			return dryRun
 		}})
 		if !errors.Is(err, dryRun) {

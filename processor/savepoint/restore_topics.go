@@ -18,10 +18,7 @@ import (
 // renewTopics leaves an empty changelog that is marked as being restored, and empty shuffle topics.
 func (r *restorer) renewTopics(ctx context.Context, inputs kafka.Metadata) (map[string]existing, error) {
 	log := changelog.Name(r.app.Name)
-	replicas := min(r.target.brokers, 3) // as for a new app
-	for _, input := range inputs.Topics {
-		replicas = max(replicas, input.Replicas)
-	}
+	replicas := kafka.ReplicasLike(r.target.brokers, slices.Collect(maps.Values(inputs.Topics))...)
 	topics := map[string]existing{}
 	for _, name := range append([]string{log}, r.shuffles...) {
 		usual, required := changelog.ShuffleSettings(), kafka.Settings{}
@@ -34,11 +31,15 @@ func (r *restorer) renewTopics(ctx context.Context, inputs kafka.Metadata) (map[
 		}
 		topics[name], replicas = topic, topic.Replicas
 	}
+	obsolete := slices.Clone(r.target.expired)
 	for name, topic := range r.target.topics {
 		if name != log && !slices.Contains(r.shuffles, name) && (topic.written > 0 || int(topic.Partitions) != len(r.positions)) {
-			if err := r.admin.Delete(ctx, topic.Topic); err != nil {
-				return nil, err
-			}
+			obsolete = append(obsolete, topic.Topic)
+		}
+	}
+	for _, topic := range obsolete {
+		if err := r.admin.Delete(ctx, topic); err != nil {
+			return nil, err
 		}
 	}
 	return topics, nil
