@@ -154,3 +154,25 @@ func TestAKeysRecordsKeepTheirOrderAmongThoseOfAStaleProducer(t *testing.T) {
 	next.settle()
 	next.expect("out", "a", "ab", "abc", "stale")
 }
+
+func TestRescalingRefusesAnOrderThatItCannotTell(t *testing.T) {
+	key := keyAt(0, 2, "k%d")
+	s := newSim(t, history("in", codec.String), simConfig{keyGroups: 2})
+	s.commitAll()
+	for partitions := 2; partitions <= 4; partitions++ {
+		s.grow("in", partitions)
+		s.write("in", kafka.NewHasher().Partition(key, partitions), &kgo.Record{Key: key, Value: []byte("x")})
+		s.write("in", kafka.NewHasher().Partition(keyAt(0, 1, "k%d"), partitions), &kgo.Record{Key: keyAt(0, 1, "k%d"), Value: []byte("x")})
+	}
+	options := rescale.Options{KeyGroups: 4}
+	if _, err := s.rescaled(history("in", codec.String), options, nil); err == nil || !strings.Contains(err.Error(), "--any-order") {
+		t.Fatalf("two additions of partitions give %v", err)
+	}
+	options.AnyOrder = true
+	next, err := s.rescaled(history("in", codec.String), options, nil)
+	s.must(err)
+	next.settle()
+	if handled := len(next.topics.Topic("out").Records); handled != 6 {
+		t.Errorf("%d of 6 records were handled", handled)
+	}
+}

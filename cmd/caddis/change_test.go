@@ -213,6 +213,12 @@ func TestOtherProgramsAreNoApps(t *testing.T) {
 		w.caddis("delete", "--app", name, "--yes").exits(exitNotFound, "the apps here are shop")
 	}
 	w.caddis("reset", "--app", "consumer", "--yes", "--vanished", "--key-groups", "1").exits(exitNotFound, "another program")
+
+	w.start("shop", joining).caughtUp().stop()
+	w.remove("shop-changelog")
+	w.create("shop-changelog", 1)
+	w.send("shop-changelog", "another", "program's")
+	w.caddis("reset", "--app", "shop", "--yes").exits(exitNotFound, "not one that Caddis wrote")
 }
 
 // Each command is interrupted before each of its writes in turn, until it gets through.
@@ -309,4 +315,27 @@ func TestCarriedInputOutlastsAResetAndStaysForAClone(t *testing.T) {
 	w.caddis("savepoint", "restore", "--app", "copy", "--yes", after).exits(exitDone)
 	w.caddis("delete", "--app", "shop", "--yes").exits(exitDone, `the app "copy" has yet to read it`)
 	w.start("copy", joining).holds("op | all | k | - | ab").stop()
+}
+
+func TestCarriedTopicsGoOnceTheirRecordsHaveExpired(t *testing.T) {
+	w := newWorld(t)
+	dir := filepath.Join(t.TempDir(), "saved")
+	w.create("in", 1)
+	w.send("in", "k", "a")
+	w.start("shop", joining).caughtUp().stop()
+	w.caddis("savepoint", "create", "--app", "shop", dir).exits(exitDone)
+	const needed = "shop-carried-ffffffffffff"
+	w.create(needed, 1)
+	w.send(needed, "k", "unread")
+	for i, command := range [][]string{{"savepoint", "restore", dir}, {"reset"}} {
+		expired := fmt.Sprintf("shop-carried-%012x", i)
+		w.create(expired, 1)
+		w.send(expired, "k", "old")
+		_, err := w.kafka.DeleteRecords(t.Context(), kadm.Offsets{expired: {0: {Topic: expired, At: 1}}})
+		w.must(err)
+		w.caddis(append(command, "--app", "shop", "--yes")...).exits(exitDone, expired)
+		if got := w.topics(); !slices.Equal(got, []string{"in", needed, "shop-changelog"}) {
+			t.Fatalf("after %s the topics are %q", command, got)
+		}
+	}
 }

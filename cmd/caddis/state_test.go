@@ -192,7 +192,7 @@ func TestOutputIsSafeAndJSONIsLossless(t *testing.T) {
 	for line := range strings.Lines(w.caddis("state", "dump", "--app", "shop", "--json", "\x1b[2Jop", "text").exits(exitDone).out) {
 		var e struct {
 			Value       *string
-			ValueBase64 []byte
+			ValueBase64 []byte `json:"value_base64"`
 		}
 		if w.must(json.Unmarshal([]byte(line), &e)); e.Value == nil {
 			e.Value = new(string(e.ValueBase64))

@@ -68,21 +68,21 @@ func repairsAnApp(s *site) {
 		}).Reduce("op", codec.String, concat)
 	}
 	s.send("a", "bad", "bad", "b")
-	s.obey(s.run(graph, never))
-	s.obey(s.run(graph, never))
-	s.must(s.run(graph, s.has("ab")))
+	s.obey(s.start(graph).Wait())
+	s.obey(s.start(graph).Wait())
+	s.runUntil(graph, s.has("ab"))
 
 	kept := s.send("lost", "lost", "c")
 	deleted, err := s.kafka.Admin.DeleteRecords(s.Context(), kadm.Offsets{s.in: {kept.Partition: {Topic: s.in, Partition: kept.Partition, At: kept.Offset}}})
 	s.must(errors.Join(err, deleted.Error()))
-	s.obey(s.run(graph, never))
-	s.must(s.run(graph, s.has("abc")))
+	s.obey(s.start(graph).Wait())
+	s.runUntil(graph, s.has("abc"))
 
 	s.kafka.DeleteTopic(s, s.in)
 	s.kafka.CreateTopic(s, s.in, 2)
 	s.send("d")
-	s.obey(s.run(graph, never))
-	s.must(s.run(graph, s.has("abcd")))
+	s.obey(s.start(graph).Wait())
+	s.runUntil(graph, s.has("abcd"))
 }
 
 func resetsSavesAndDeletes(s *site) {
@@ -94,27 +94,27 @@ func resetsSavesAndDeletes(s *site) {
 	}
 	dir := filepath.Join(s.TempDir(), "saved")
 	s.send("a", "b")
-	s.must(s.run(joinedBy("+"), func() error {
+	s.runUntil(joinedBy("+"), func() error {
 		if err := s.has("a+b")(); err != nil {
 			return err
 		}
 		s.caddis(3, "reset", "--yes")
 		s.caddis(0, "savepoint", "create", dir)
 		return nil
-	}))
+	})
 	s.caddis(0, "reset", "--yes")
-	s.must(s.run(joinedBy("-"), s.has("a-b")))
+	s.runUntil(joinedBy("-"), s.has("a-b"))
 
 	s.kafka.DeleteTopic(s, s.app+"-changelog")
-	if err := s.run(joinedBy("*"), never); !strings.Contains(err.Error(), "caddis reset") {
+	if err := s.start(joinedBy("*")).Wait(); !strings.Contains(err.Error(), "caddis reset") {
 		s.Errorf("the error for a lost changelog names no caddis reset: %v", err)
 	}
 	s.caddis(0, "reset", "--yes")
-	s.must(s.run(joinedBy("*"), s.has("a*b")))
+	s.runUntil(joinedBy("*"), s.has("a*b"))
 
 	s.caddis(0, "savepoint", "restore", "--yes", dir)
 	s.send("c")
-	s.must(s.run(joinedBy("*"), s.has("a+b*c")))
+	s.runUntil(joinedBy("*"), s.has("a+b*c"))
 
 	plan := s.caddis(0, "delete", "--yes", "--json")
 	for _, topic := range []string{"-changelog", "-shuffle-x", "-late"} {
@@ -167,7 +167,7 @@ func dumpsWhatAModelHas(s *site) {
 			records = append(records, kgo.KeyStringRecord(key, item+"="+value))
 		}
 		s.kafka.Produce(s, s.in, records...)
-		s.must(s.run(graph, s.caughtUp))
+		s.runUntil(graph, s.caughtUp)
 		records = nil
 	}
 	check := func(when string) {
@@ -196,7 +196,7 @@ func (s *site) fill(keys int) {
 		}
 		s.kafka.Produce(s, s.in, records...)
 	}
-	s.must(s.run(func(g *processor.Graph) { s.input(g).Reduce("op", codec.String, concat) }, s.caughtUp))
+	s.runUntil(func(g *processor.Graph) { s.input(g).Reduce("op", codec.String, concat) }, s.caughtUp)
 }
 
 func cleansUpWhenCutShort(s *site) {

@@ -3,19 +3,17 @@ package cli
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/caddis-go/caddis/admin"
 	"github.com/caddis-go/caddis/integration/internal/cluster"
+	"github.com/caddis-go/caddis/integration/internal/guest"
 	"github.com/caddis-go/caddis/processor"
 	"github.com/caddis-go/caddis/state/codec"
 )
@@ -72,31 +70,20 @@ func (s *site) input(g *processor.Graph) *processor.Stream[string, string] {
 	return processor.From(g, processor.NewTopic(s.in, codec.String, codec.String))
 }
 
-// run runs the app until it fails, or else until done returns nil.
-func (s *site) run(graph func(*processor.Graph), done func() error) error {
+func (s *site) start(graph func(*processor.Graph)) *guest.Run {
 	s.Helper()
 	g := processor.NewGraph(s.app)
 	graph(g)
-	app, err := processor.New(g, processor.Config{Brokers: s.kafka.Brokers, StateDir: s.stateDir, Logger: slog.New(slog.DiscardHandler)})
-	s.must(err)
-	ctx, stop := context.WithCancel(s.Context())
-	ended := make(chan struct{})
-	go func() { err = app.Run(ctx); close(ended) }()
-	func() {
-		defer func() { stop(); <-ended }()
-		cluster.Eventually(s, func() error {
-			select {
-			case <-ended:
-				return nil
-			case <-time.After(50 * time.Millisecond):
-				return done()
-			}
-		})
-	}()
-	return err
+	return guest.Start(s.TB, g, processor.Config{Brokers: s.kafka.Brokers, StateDir: s.stateDir})
 }
 
-func never() error { return errors.New("the app has not failed") }
+// runUntil runs the app until done returns nil.
+func (s *site) runUntil(graph func(*processor.Graph), done func() error) {
+	s.Helper()
+	run := s.start(graph)
+	run.Await(done)
+	run.Stop()
+}
 
 // caughtUp returns nil once the app has committed all of its input.
 func (s *site) caughtUp() error {

@@ -77,9 +77,9 @@ func runWithState(b *testing.B, keyGroups int32) *processor.App {
 		Reduce("last", codec.String, func(_, b string) string { return b }).
 		To(processor.NewTopic(c.Topic(b, "out", 1), codec.String, codec.String))
 	app := newInstance(b, c, g, processor.Config{HotKeys: true})
-	app.run(b)
+	app.Begin()
 	cluster.Eventually(b, func() error {
-		if done := app.Status().Nodes[0].Records; done < int64(len(records)) {
+		if done := app.App.Status().Nodes[0].Records; done < int64(len(records)) {
 			return fmt.Errorf("%d records are committed", done)
 		}
 		return nil

@@ -2,14 +2,13 @@ package dashboard_test
 
 import (
 	"cmp"
-	"context"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"testing"
 	"time"
 
 	"github.com/caddis-go/caddis/integration/internal/cluster"
+	"github.com/caddis-go/caddis/integration/internal/guest"
 	"github.com/caddis-go/caddis/processor"
 	"github.com/caddis-go/caddis/processor/monitor"
 )
@@ -18,7 +17,7 @@ const prefix = "/ops/caddis"
 
 // An instance is an app with its monitor on a server.
 type instance struct {
-	*processor.App
+	*guest.Run
 	server *httptest.Server
 	url    string // without a slash at its end
 }
@@ -28,26 +27,11 @@ func newInstance(tb testing.TB, c *cluster.Cluster, g *processor.Graph, config p
 	mux := http.NewServeMux()
 	server := httptest.NewServer(mux)
 	tb.Cleanup(server.Close)
-	config.Brokers, config.StateDir, config.Logger = c.Brokers, tb.TempDir(), slog.New(slog.DiscardHandler)
+	config.Brokers, config.StateDir = c.Brokers, tb.TempDir()
 	config.Address = cmp.Or(config.Address, server.URL) + prefix
-	app, err := processor.New(g, config)
-	check(tb, err)
-	mux.Handle(prefix+"/", monitor.Handler(app))
-	return &instance{app, server, server.URL + prefix}
-}
-
-func (in *instance) run(tb testing.TB) (stop func()) {
-	ctx, cancel := context.WithCancel(tb.Context())
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
-		if err := in.Run(ctx); err != nil {
-			tb.Error(err)
-		}
-	}()
-	stop = func() { cancel(); <-stopped }
-	tb.Cleanup(stop)
-	return stop
+	run := guest.New(tb, g, config)
+	mux.Handle(prefix+"/", monitor.Handler(run.App))
+	return &instance{run, server, server.URL + prefix}
 }
 
 // keepProducing calls produce with rising numbers until the test ends.

@@ -46,8 +46,8 @@ func TestTwoInstancesWithMarkupInNamesKeysAndValues(t *testing.T) {
 	page.await("#health", "^Starting$")
 	page.await(".node b", regexp.QuoteMeta(markup("operator")))
 
-	stopFirst := first.run(t)
-	stopSecond := second.run(t)
+	first.Begin()
+	second.Begin()
 	const keys = 16
 	producer := c.Client(t, kgo.DefaultProduceTopic(in))
 	keepProducing(t, func(round int) {
@@ -89,10 +89,10 @@ func TestTwoInstancesWithMarkupInNamesKeysAndValues(t *testing.T) {
 	page.await("#notices", "leave out 1 of 2 instances")
 	page.await(".cell.active b", `^(\d\|?){4}$`)
 	page.inspect("instance-away")
-	stopSecond()
+	second.Stop()
 	page.await("#summary", "^1 instance ")
 	page.await("#health", "^Running$")
-	stopFirst()
+	first.Stop()
 	page.await("#health", "^Stopped$")
 	page.inspect("stopped")
 }

@@ -98,7 +98,7 @@ func BenchmarkScreenshot(b *testing.B) {
 			processor.Config{HotKeys: true, Address: "http://" + host, PeerClient: peers})
 	}
 	for _, in := range hosts {
-		in.run(b)
+		in.Begin()
 	}
 	random := rand.New(rand.NewPCG(1, 1))
 	people, items := rand.NewZipf(random, 1.1, 4, 200_000), rand.NewZipf(random, 1.3, 2, 2000)

@@ -40,7 +40,7 @@ func TestOnePartitionIsEmptyOrQuiet(t *testing.T) {
 			}
 			j.send(0, at("next", 11))
 			i := j.start()
-			i.awaitKeyGroups(shape.keyGroups)
+			i.AwaitRole(processor.Active, shape.keyGroups)
 			i.awaitOutput()
 
 			// The partitions change places, across a restart.

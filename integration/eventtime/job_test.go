@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/caddis-go/caddis/integration/internal/cluster"
+	"github.com/caddis-go/caddis/integration/internal/guest"
 	"github.com/caddis-go/caddis/processor"
 	"github.com/caddis-go/caddis/state/codec"
 )
@@ -130,4 +131,36 @@ func (j *job) reaches(topic string, offset int64) error {
 		return fmt.Errorf("%s ends at %d, before %d", topic, end, offset)
 	}
 	return nil
+}
+
+// An instance is a run of a job's app.
+type instance struct {
+	*job
+	*guest.Run
+}
+
+func (j *job) start() *instance {
+	j.Helper()
+	return &instance{j, guest.Start(j.T, j.graph, j.config)}
+}
+
+func (i *instance) awaitOutput() {
+	i.Helper()
+	i.Await(func() error { return i.compare(i.kafka.ReadStable(i.T, i.out)) })
+}
+
+func (i *instance) awaitCommitted(topic string, partition int32) {
+	i.Helper()
+	i.Await(func() error { return i.committed(topic, partition) })
+}
+
+// finish waits for the expected output and stops the instance. There must be no other output, and no late record.
+func (i *instance) finish() {
+	i.Helper()
+	i.awaitOutput()
+	if late := i.App.Status().LateRecords; late > 0 {
+		i.Errorf("%d records turned late", late)
+	}
+	i.Stop()
+	i.checkExact()
 }

@@ -41,10 +41,10 @@ func TestABacklogIsReplayedAndOneUpstreamInstanceIsFarBehind(t *testing.T) {
 			j.config.Standbys, j.config.DrainTimeout = processor.NoStandbys, time.Second
 			j.countWindows(shuffled(j.timed(j.in)))
 			ahead, network := j.start(), proxy.New(t, j.kafka.Brokers)
-			ahead.awaitKeyGroups(2)
+			ahead.AwaitRole(processor.Active, 2)
 			j.config.Kafka, j.config.StateDir = []kgo.Opt{proxy.Via(network.Addr())}, t.TempDir()
 			behind := j.start()
-			slow := behind.awaitKeyGroups(1)[0]
+			slow := behind.AwaitRole(processor.Active, 1)[0]
 			fast := 1 - slow
 			key := keyOf(int(fast), 2)
 

@@ -144,7 +144,7 @@ func TestAPartitionIsAddedForAKeyGroupThatHadNone(t *testing.T) {
 	j.config.KeyGroups, j.config.StartAt = 2, second(0)
 	j.count(0, "a", 1)
 	i := j.start()
-	i.awaitKeyGroups(2)
+	i.AwaitRole(processor.Active, 2)
 	i.finish()
 
 	j.kafka.Grow(t, j.in, 2)

@@ -103,14 +103,7 @@ func (i *instance) stop() {
 // awaitWork waits until the instance processes some key group.
 func (i *instance) awaitWork() {
 	i.Helper()
-	i.Await(func() error {
-		for _, g := range i.App.Status().KeyGroups {
-			if g.Role == processor.Active {
-				return nil
-			}
-		}
-		return fmt.Errorf("the status is %+v", i.App.Status())
-	})
+	i.AwaitStatus("work", func(processor.Status) bool { return len(i.Having(processor.Active)) > 0 })
 }
 
 // check has all state shown, and waits until the output is the model's: each account, window and reminder exactly once.

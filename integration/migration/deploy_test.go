@@ -72,17 +72,17 @@ func TestRollingDeploy(t *testing.T) {
 	new1.awaitShare(2)
 	old1.awaitShare(2)
 	old2.awaitShare(2)
-	old1.stop()
+	old1.Stop()
 	new2 := j.start(second)
 	new2.awaitShare(2)
 	old2.awaitShare(2)
 
 	// With the old instance unfit for them, all of a new one's key groups go to the other.
-	new1.stop()
+	new1.Stop()
 	new2.awaitShare(4)
 	old2.awaitShare(2)
 	old2.awaitDeclining(1)
-	old2.stop()
+	old2.Stop()
 	new2.awaitShare(keyGroups)
 	stopInput()
 	j.send(30)
@@ -90,12 +90,12 @@ func TestRollingDeploy(t *testing.T) {
 	stopInput = j.flow()
 
 	last := j.start(third)
-	new2.stop()
+	new2.Stop()
 	last.awaitShare(keyGroups)
 	stopInput()
 	j.send(keys) // most of which only the sweep has converted
 	j.checkExact()
-	last.stop()
+	last.Stop()
 
 	compacted := map[string][]byte{}
 	for _, r := range j.cluster.Read(t, changelog.Name(j.name)) {
@@ -115,7 +115,7 @@ func TestOldCodeStopsOnlyWhenNoOtherIsLeft(t *testing.T) {
 	in := j.start(first)
 	j.send(100)
 	j.checkExact()
-	in.stop()
+	in.Stop()
 	current := j.start(second)
 	j.send(100)
 	j.checkExact()
@@ -123,14 +123,14 @@ func TestOldCodeStopsOnlyWhenNoOtherIsLeft(t *testing.T) {
 	rolledBack := j.start(first)
 	rolledBack.awaitDeclining(keyGroups)
 	current.awaitShare(keyGroups)
-	rolledBack.await("it not to be ready", func(status processor.Status) bool { return !status.Ready })
+	rolledBack.AwaitStatus("it not to be ready", func(status processor.Status) bool { return !status.Ready })
 	j.send(100)
 	j.checkExact()
 
-	current.stop()
+	current.Stop()
 	j.send(100)
 	// The second knows nothing of the state until it has been given it.
-	for _, err := range []error{rolledBack.wait(), j.start(first).wait()} {
+	for _, err := range []error{rolledBack.Wait(), j.start(first).Wait()} {
 		if err == nil || !strings.Contains(err.Error(), "older than the state") || !strings.Contains(err.Error(), `"tallier"`) {
 			t.Errorf("the old code ended with %v", err)
 		}

@@ -4,7 +4,6 @@ package migration_test
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"strconv"
 	"strings"
 	"sync"
@@ -14,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/caddis-go/caddis/integration/internal/cluster"
-	"github.com/caddis-go/caddis/integration/internal/logs"
+	"github.com/caddis-go/caddis/integration/internal/guest"
 	"github.com/caddis-go/caddis/processor"
 )
 
@@ -85,72 +84,20 @@ func (j *job) checkExact() {
 
 type instance struct {
 	*job
-	app    *processor.App
-	log    logs.Buffer
-	cancel context.CancelFunc
-	done   chan struct{}
-	err    error // set before done is closed
+	*guest.Run
 }
 
 // start runs a release on an empty disk.
 func (j *job) start(release func(*job) *processor.Graph) *instance {
-	in, config := &instance{job: j, done: make(chan struct{})}, j.config
-	config.StateDir, config.Logger = j.t.TempDir(), slog.New(slog.NewTextHandler(&in.log, nil))
-	var err error
-	if in.app, err = processor.New(release(j), config); err != nil {
-		j.t.Fatal(err)
-	}
-	ctx, cancel := context.WithCancel(j.t.Context())
-	in.cancel = cancel
-	go func() {
-		defer close(in.done)
-		in.err = in.app.Run(ctx)
-	}()
-	j.t.Cleanup(func() {
-		if <-in.done; j.t.Failed() {
-			j.t.Logf("an instance's log:\n%s", &in.log)
-		}
-	})
-	return in
-}
-
-func (in *instance) wait() error {
-	in.t.Helper()
-	select {
-	case <-in.done:
-	case <-time.After(cluster.Patience):
-		in.t.Fatal("Run does not return")
-	}
-	return in.err
-}
-
-func (in *instance) stop() {
-	in.t.Helper()
-	if in.cancel(); in.wait() != nil {
-		in.t.Fatalf("Run returned %v", in.err)
-	}
-}
-
-// await fails at once if Run returns.
-func (in *instance) await(what string, reached func(processor.Status) bool) {
-	in.t.Helper()
-	cluster.Eventually(in.t, func() error {
-		select {
-		case <-in.done:
-			in.t.Fatalf("waiting for %s: Run returned %v", what, in.err)
-		default:
-		}
-		if status := in.app.Status(); !reached(status) {
-			return fmt.Errorf("waiting for %s: the status is %+v", what, status)
-		}
-		return nil
-	})
+	config := j.config
+	config.StateDir = j.t.TempDir()
+	return &instance{j, guest.Start(j.t, release(j), config)}
 }
 
 // awaitShare waits until the instance is ready, and processes so many key groups with nothing left to migrate.
 func (in *instance) awaitShare(share int) {
 	in.t.Helper()
-	in.await(fmt.Sprint(share, " key groups"), func(status processor.Status) bool {
+	in.AwaitStatus(fmt.Sprint(share, " key groups"), func(status processor.Status) bool {
 		active := 0
 		for _, g := range status.KeyGroups {
 			if g.Role == processor.Active && len(g.Migrating) == 0 {
@@ -164,7 +111,7 @@ func (in *instance) awaitShare(share int) {
 // awaitDeclining waits until the instance has found that it is too old for so many key groups.
 func (in *instance) awaitDeclining(keyGroups int) {
 	in.t.Helper()
-	in.await("it to decline", func(processor.Status) bool {
-		return strings.Count(in.log.String(), "leaving a key group to instances with newer code") >= keyGroups
+	in.AwaitStatus("it to decline", func(processor.Status) bool {
+		return strings.Count(in.Output.String(), "leaving a key group to instances with newer code") >= keyGroups
 	})
 }

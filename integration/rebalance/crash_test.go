@@ -29,7 +29,7 @@ func newDuel(t *testing.T) duel {
 	j.settings.Session, j.settings.TransactionTimeout = shortSession, 10*time.Minute
 	d := duel{job: j, victim: j.instance(), survivor: j.instance()}
 	d.process = d.victim.spawn()
-	d.survivor.start().awaitRole(processor.Active, 2)
+	d.survivor.start().AwaitRole(processor.Active, 2)
 	j.roundTrip()
 	return d
 }
@@ -58,12 +58,12 @@ func TestAnInstanceIsFrozenPastItsSessionTimeoutThenWakes(t *testing.T) {
 			d := newDuel(t)
 			held := d.holdCommit(step)
 			d.process.Freeze()
-			d.survivor.awaitRole(processor.Active, 4)
+			d.survivor.AwaitRole(processor.Active, 4)
 			d.roundTrip()
 			held.Release()
 			d.process.Thaw()
 			awaitLog(d.job, d.process.Log, `lost all key groups.*silent for too long`)
-			d.survivor.awaitRole(processor.Active, 2)
+			d.survivor.AwaitRole(processor.Active, 2)
 			d.checkExact()
 			d.process.Stop(t)
 		})
@@ -78,7 +78,7 @@ func TestAFrozenInstanceWakesWithOnlyTimersDue(t *testing.T) {
 	}
 	d.roundTrip()
 	d.process.Freeze()
-	d.survivor.awaitRole(processor.Active, 4)
+	d.survivor.AwaitRole(processor.Active, 4)
 	d.expectFromAll()
 	must(t, os.WriteFile(d.settings.Bell, nil, 0o600))
 	d.awaitOutput()
@@ -88,7 +88,7 @@ func TestAFrozenInstanceWakesWithOnlyTimersDue(t *testing.T) {
 	d.process.Thaw()
 	awaitLog(d.job, d.process.Log, `lost all key groups|a commit failed`)
 	deaf.Release()
-	d.survivor.awaitRole(processor.Active, 2)
+	d.survivor.AwaitRole(processor.Active, 2)
 	d.checkExact()
 	d.process.Stop(t)
 }
@@ -100,7 +100,7 @@ func TestACommitUnderTheFormerMemberIDDoesNotStopTheInstance(t *testing.T) {
 	d.survivor.proxy.On(kmsg.DescribeTransactions, proxy.Rule{Do: proxy.DropRequest})
 	held := d.holdCommit(kmsg.TxnOffsetCommit)
 	d.process.Freeze()
-	d.survivor.awaitRole(processor.Standby, 0)
+	d.survivor.AwaitRole(processor.Standby, 0)
 	rejoined := d.victim.proxy.On(kmsg.SyncGroup, proxy.Rule{})
 	d.process.Thaw()
 	rejoined.Await(t)
@@ -119,11 +119,11 @@ func TestAnOldOwnersTransactionIsOpenWhileTheNewOwnerRestores(t *testing.T) {
 	blind := d.survivor.proxy.On(kmsg.DescribeTransactions, proxy.Rule{Do: proxy.DropRequest})
 	held := d.holdCommit(kmsg.EndTxn)
 	d.process.Kill()
-	d.survivor.awaitRole(processor.Standby, 0)
+	d.survivor.AwaitRole(processor.Standby, 0)
 	blind.Await(t)
 	time.Sleep(time.Second)
-	if restoring := d.survivor.having(processor.Restoring); len(restoring) == 0 {
-		t.Errorf("the new owner does not wait: %+v", d.survivor.status())
+	if restoring := d.survivor.Having(processor.Restoring); len(restoring) == 0 {
+		t.Errorf("the new owner does not wait: %+v", d.survivor.Status())
 	}
 	held.Release()
 	if code := held.AwaitReply(t).(*kmsg.EndTxnResponse).ErrorCode; code != 0 {
@@ -153,14 +153,14 @@ func TestARestartAfterACrashResumesWithinTheSession(t *testing.T) {
 	j.settings.Session, j.settings.TransactionTimeout = 10*time.Minute, 10*time.Minute
 	d := duel{job: j, victim: j.instance(), survivor: j.instance()}
 	d.process = d.victim.spawn()
-	d.survivor.start().awaitRole(processor.Active, 2)
+	d.survivor.start().AwaitRole(processor.Active, 2)
 	j.roundTrip()
 	d.holdCommit(kmsg.EndTxn)
 	d.process.Kill()
-	before := d.survivor.log.String()
+	before := d.survivor.Output.String()
 	j.awaitBalance(d.victim.start(), d.survivor)
 	j.checkExact()
-	if since := strings.TrimPrefix(d.survivor.log.String(), before); strings.Contains(since, "key_groups=") {
+	if since := strings.TrimPrefix(d.survivor.Output.String(), before); strings.Contains(since, "key_groups=") {
 		t.Errorf("the restart moved key groups:\n%s", since)
 	}
 }
@@ -178,7 +178,7 @@ func TestADeadProcessesLateJoinDoesNotStopItsSuccessor(t *testing.T) {
 	late.Release()
 	in.awaitLog(`another member has this instance's id`)
 	j.checkExact()
-	in.stop()
+	in.Stop()
 }
 
 func TestTwoLiveInstancesHaveTheSameID(t *testing.T) {
@@ -187,16 +187,16 @@ func TestTwoLiveInstancesHaveTheSameID(t *testing.T) {
 	j.settings.Session = shortSession
 	original, clone := j.fleet(1)[0], j.instance()
 	j.roundTrip()
-	original.stop()
+	original.Stop()
 	must(t, os.CopyFS(clone.settings.Dir, os.DirFS(original.settings.Dir)))
 	stopInput := j.flow()
 	j.awaitBalance(original.start())
 	clone.start()
-	if err := original.wait(); !errors.Is(err, kerr.FencedInstanceID) || !strings.Contains(err.Error(), "state directory was cloned") {
+	if err := original.Wait(); !errors.Is(err, kerr.FencedInstanceID) || !strings.Contains(err.Error(), "state directory was cloned") {
 		t.Errorf("Run returned %v", err)
 	}
 	j.awaitBalance(clone)
 	stopInput()
 	j.checkExact()
-	clone.stop()
+	clone.Stop()
 }

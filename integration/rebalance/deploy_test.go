@@ -16,11 +16,11 @@ func TestAllInstancesRestartOneByOne(t *testing.T) {
 			j.fill(10)
 			stopInput := j.flow()
 			for n, in := range fleet {
-				in.stop()
+				in.Stop()
 				if !keepDisks {
 					fleet[n] = j.instance()
 				}
-				fleet[n].start().await("readiness", func(s processor.Status) bool { return s.Ready })
+				fleet[n].start().AwaitStatus("readiness", func(s processor.Status) bool { return s.Ready })
 			}
 			j.awaitBalance(fleet...)
 			stopInput()
@@ -45,14 +45,14 @@ func TestOldAndNewVersionsOfAGraphRunTogether(t *testing.T) {
 	old := j.instance().start()
 	j.awaitBalance(canary, old)
 	j.roundTrip()
-	canary.stop()
+	canary.Stop()
 	j.roundTrip()
 
 	successor := upgraded()
 	j.awaitBalance(old, successor)
-	old.stop()
+	old.Stop()
 	stopInput()
 	j.sendToAll(tagged)
 	j.checkNothingRedone()
-	successor.stop()
+	successor.Stop()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"strconv"
@@ -97,20 +96,21 @@ func (s settings) graph() *processor.Graph {
 	return g
 }
 
-func (s settings) app(log io.Writer) (*processor.App, error) {
+func (s settings) config() processor.Config {
 	options := []kgo.Opt{proxy.Via(s.Proxy)}
 	if s.TransactionTimeout > 0 {
 		options = append(options, kgo.TransactionTimeout(s.TransactionTimeout))
 	}
-	return processor.New(s.graph(), processor.Config{
+	return processor.Config{
 		Brokers: s.Brokers, Kafka: options, StateDir: s.Dir, Memory: max(s.Memory, memory), Standbys: s.Standbys, Rack: s.Rack,
 		CommitInterval: 50 * time.Millisecond, SessionTimeout: s.Session, DrainTimeout: s.Drain,
-		Logger: slog.New(slog.NewTextHandler(log, nil)),
-	})
+	}
 }
 
 var counter = child.Register("counter", func(ctx context.Context, s settings) error {
-	app, err := s.app(os.Stderr)
+	config := s.config()
+	config.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
+	app, err := processor.New(s.graph(), config)
 	if err != nil {
 		return err
 	}

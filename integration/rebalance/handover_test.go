@@ -21,13 +21,13 @@ func TestTheOwnerCommitsUntilTheTargetHasCaughtUp(t *testing.T) {
 	stopInput := j.flow()
 	target := j.instance()
 	starved := target.starve()
-	target.start().awaitRole(processor.Warming, 2)
+	target.start().AwaitRole(processor.Warming, 2)
 	starved.Await(t)
 	for range 10 {
 		j.roundTrip()
 	}
-	if status := target.status(); status.Ready || lag(status) == 0 || len(owner.having(processor.Active)) != 4 {
-		t.Fatalf("before the target could read anything, it has %+v and the owner %+v", status, owner.status())
+	if status := target.Status(); status.Ready || lag(status) == 0 || len(owner.Having(processor.Active)) != 4 {
+		t.Fatalf("before the target could read anything, it has %+v and the owner %+v", status, owner.Status())
 	}
 
 	starved.Release()
@@ -46,10 +46,10 @@ func TestKeyGroupsNeverRollBackWhileInstancesComeAndGo(t *testing.T) {
 	others := []*instance{j.instance().start(), j.instance().start(), j.instance().start()}
 	j.awaitBalance(append(others, first)...)
 	for _, in := range others {
-		in.cancel()
+		in.Cancel()
 	}
 	for _, in := range others {
-		in.stop()
+		in.Stop()
 	}
 	j.awaitBalance(first)
 	stopInput()
@@ -77,7 +77,7 @@ func TestAPlanThatIsOvertakenCostsNoKeyGroups(t *testing.T) {
 	j.awaitBalance(owner, second, third)
 	stopInput()
 	j.checkNothingRedone()
-	if strings.Contains(owner.log.String(), "lost all key groups") {
+	if strings.Contains(owner.Output.String(), "lost all key groups") {
 		t.Error("the owner lost its key groups")
 	}
 }
@@ -99,15 +99,15 @@ func TestAKeyGroupGoesAwayAndComesBack(t *testing.T) {
 	j.sendToAll(stall)
 	stopInput := j.flow()
 	time.Sleep(time.Second)
-	guest := j.instance().start()
-	j.awaitBalance(home, guest)
+	visitor := j.instance().start()
+	j.awaitBalance(home, visitor)
 	close(resume)
 	for range 2 {
 		j.roundTrip()
-		guest.stop()
+		visitor.Stop()
 		j.awaitBalance(home)
 		j.roundTrip()
-		j.awaitBalance(home, guest.start())
+		j.awaitBalance(home, visitor.start())
 	}
 	stopInput()
 	j.checkExact()
@@ -119,11 +119,11 @@ func TestAStoppingInstanceDrains(t *testing.T) {
 	for range 10 {
 		j.roundTrip()
 	}
-	if status := leaver.status(); status.Ready || len(leaver.having(processor.Active)) != 4 {
+	if status := leaver.Status(); status.Ready || len(leaver.Having(processor.Active)) != 4 {
 		t.Fatalf("while it drains, the instance has %+v", status)
 	}
 	starved.Release()
-	leaver.stop()
+	leaver.Stop()
 	j.awaitBalance(stayer)
 	j.checkNothingRedone()
 	leaver.awaitLog(`msg="handing over".*reason="this instance is stopping"`)
@@ -132,9 +132,9 @@ func TestAStoppingInstanceDrains(t *testing.T) {
 func TestDrainingEndsAtItsDeadline(t *testing.T) {
 	t.Parallel()
 	j, leaver, stayer, starved := stopBesideAStarvedPeer(t, time.Second)
-	leaver.stop()
+	leaver.Stop()
 	leaver.awaitLog(`stopping before the handover is complete; raise Config.DrainTimeout`)
-	stayer.awaitRole(processor.Restoring, 4)
+	stayer.AwaitRole(processor.Restoring, 4)
 	starved.Release()
 	j.checkNothingRedone()
 }
@@ -145,8 +145,8 @@ func stopBesideAStarvedPeer(t *testing.T, deadline time.Duration) (j *job, leave
 	leaver, stayer = j.fleet(1)[0], j.instance()
 	j.roundTrip()
 	starved = stayer.starve()
-	stayer.start().awaitRole(processor.Warming, 2)
-	leaver.cancel()
+	stayer.start().AwaitRole(processor.Warming, 2)
+	leaver.Cancel()
 	return j, leaver, stayer, starved
 }
 
@@ -157,13 +157,13 @@ func TestAQuickRestartWithTheSameDiskMovesNothingForGood(t *testing.T) {
 	j.roundTrip()
 	owners := func() (owned [][]int32) {
 		for _, in := range fleet {
-			owned = append(owned, in.having(processor.Active))
+			owned = append(owned, in.Having(processor.Active))
 		}
 		return owned
 	}
 	before := owners()
 	for n, in := range fleet {
-		in.stop()
+		in.Stop()
 		in.start()
 		j.awaitBalance(fleet...)
 		if after := owners(); !slices.EqualFunc(before, after, slices.Equal) {

@@ -1,17 +1,15 @@
 package rebalance_test
 
 import (
-	"context"
 	"fmt"
 	"regexp"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/caddis-go/caddis/integration/internal/child"
 	"github.com/caddis-go/caddis/integration/internal/cluster"
-	"github.com/caddis-go/caddis/integration/internal/logs"
+	"github.com/caddis-go/caddis/integration/internal/guest"
 	"github.com/caddis-go/caddis/integration/internal/proxy"
 	"github.com/caddis-go/caddis/processor"
 )
@@ -19,14 +17,9 @@ import (
 // An instance has a disk and a network of its own. It runs in the test's process, unless it is spawned.
 type instance struct {
 	*job
-	settings settings
-	proxy    *proxy.Proxy
-	log      logs.Buffer
-
-	app    *processor.App
-	cancel context.CancelFunc
-	done   chan struct{}
-	err    error // set before done is closed
+	settings   settings
+	proxy      *proxy.Proxy
+	*guest.Run // the latest in this process
 }
 
 // instance returns one that has yet to start.
@@ -34,11 +27,6 @@ func (j *job) instance() *instance {
 	in := &instance{job: j, settings: j.settings, proxy: proxy.New(j.t, j.cluster.Brokers)}
 	in.settings.Proxy, in.settings.Dir = in.proxy.Addr(), j.t.TempDir()
 	in.settings.onRecord = func() { j.handled.Add(1) }
-	j.t.Cleanup(func() {
-		if j.t.Failed() {
-			j.t.Logf("an instance's log:\n%s", &in.log)
-		}
-	})
 	return in
 }
 
@@ -53,19 +41,8 @@ func (j *job) fleet(size int) (fleet []*instance) {
 }
 
 func (in *instance) start() *instance {
-	app, err := in.settings.app(&in.log)
-	must(in.t, err)
-	ctx, cancel := context.WithCancel(in.t.Context())
-	done := make(chan struct{})
-	in.app, in.cancel, in.done = app, cancel, done
-	go func() {
-		defer close(done)
-		in.err = app.Run(ctx)
-	}()
-	in.t.Cleanup(func() {
-		in.proxy.Heal()
-		<-done
-	})
+	in.Run = guest.Start(in.t, in.settings.graph(), in.settings.config())
+	in.t.Cleanup(in.proxy.Heal) // before the run is waited for
 	return in
 }
 
@@ -76,67 +53,14 @@ func (in *instance) spawn() *child.Process {
 	return process
 }
 
-func (in *instance) wait() error {
-	in.t.Helper()
-	select {
-	case <-in.done:
-	case <-time.After(cluster.Patience):
-		in.t.Fatal("Run does not return")
-	}
-	return in.err
-}
-
-func (in *instance) stop() {
-	in.t.Helper()
-	in.cancel()
-	must(in.t, in.wait())
-}
-
 // starve keeps the instance from reading any records, until the trap is released.
 func (in *instance) starve() *proxy.Trap {
 	return in.proxy.On(kmsg.Fetch, proxy.Rule{Do: proxy.HoldRequest})
 }
 
-// having returns the key groups in a role.
-func (in *instance) having(role processor.Role) (keyGroups []int32) {
-	for _, g := range in.app.Status().KeyGroups {
-		if g.Role == role {
-			keyGroups = append(keyGroups, g.KeyGroup)
-		}
-	}
-	return keyGroups
-}
-
-// await waits for a status, and fails at once if Run returns.
-func (in *instance) await(what string, reached func(processor.Status) bool) (status processor.Status) {
-	in.t.Helper()
-	cluster.Eventually(in.t, func() error {
-		if status = in.status(); !reached(status) {
-			return fmt.Errorf("waiting for %s: the status is %+v", what, status)
-		}
-		return nil
-	})
-	return status
-}
-
-func (in *instance) status() processor.Status {
-	in.t.Helper()
-	select {
-	case <-in.done:
-		in.t.Fatalf("Run returned %v", in.err)
-	default:
-	}
-	return in.app.Status()
-}
-
-func (in *instance) awaitRole(role processor.Role, keyGroups int) {
-	in.t.Helper()
-	in.await(fmt.Sprint(keyGroups, " key groups to be ", role), func(processor.Status) bool { return len(in.having(role)) == keyGroups })
-}
-
 func (in *instance) awaitLog(pattern string) {
 	in.t.Helper()
-	awaitLog(in.job, in.log.String, pattern)
+	awaitLog(in.job, in.Output.String, pattern)
 }
 
 func awaitLog(j *job, log func() string, pattern string) {
@@ -161,7 +85,7 @@ func (j *job) awaitBalance(fleet ...*instance) {
 		var loads []int
 		active, standing := make([]int, j.keyGroups), make([]int, j.keyGroups)
 		for _, in := range fleet {
-			status, load := in.status(), 0
+			status, load := in.Status(), 0
 			for _, g := range status.KeyGroups {
 				switch {
 				case g.Role == processor.Active:

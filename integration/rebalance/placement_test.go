@@ -18,8 +18,8 @@ func TestStandbysFollowTheChangelog(t *testing.T) {
 	fleet := j.fleet(2)
 	j.fill(20)
 	for n, in := range fleet {
-		in.await("all copies to be current", func(s processor.Status) bool { return lag(s) == 0 })
-		if got, want := in.having(processor.Standby), fleet[1-n].having(processor.Active); !slices.Equal(got, want) {
+		in.AwaitStatus("all copies to be current", func(s processor.Status) bool { return lag(s) == 0 })
+		if got, want := in.Having(processor.Standby), fleet[1-n].Having(processor.Active); !slices.Equal(got, want) {
 			t.Errorf("instance %d stands by for %v, and the other has %v", n, got, want)
 		}
 	}
@@ -39,7 +39,7 @@ func TestCopiesArePlacedInDifferentRacks(t *testing.T) {
 	for _, rack := range [][]*instance{fleet[:2], fleet[2:]} {
 		held := map[int32]bool{}
 		for _, in := range rack {
-			for _, g := range in.status().KeyGroups {
+			for _, g := range in.Status().KeyGroups {
 				held[g.KeyGroup] = true
 			}
 		}
@@ -57,9 +57,9 @@ func TestThereAreMoreInstancesThanKeyGroups(t *testing.T) {
 	var spares []*instance
 	standing := 0
 	for _, in := range fleet {
-		if len(in.having(processor.Active)) == 0 {
+		if len(in.Having(processor.Active)) == 0 {
 			spares = append(spares, in)
-			standing += min(len(in.having(processor.Standby)), 1)
+			standing += min(len(in.Having(processor.Standby)), 1)
 		}
 	}
 	if standing < 2 {
@@ -67,7 +67,7 @@ func TestThereAreMoreInstancesThanKeyGroups(t *testing.T) {
 	}
 	for _, in := range fleet {
 		if !slices.Contains(spares, in) {
-			in.stop()
+			in.Stop()
 		}
 	}
 	j.awaitBalance(spares...)
@@ -105,7 +105,7 @@ func TestTheDiskOfKeyGroupsThatLeftIsFreed(t *testing.T) {
 	j.settings.Standbys, j.settings.Session = processor.NoStandbys, shortSession
 	first := j.fleet(1)[0]
 	j.fill(records)
-	first.stop() // which writes all to disk
+	first.Stop() // which writes all to disk
 	j.awaitBalance(first.start())
 	const each = records * ballastSize
 	if size := diskUse(first.settings.Dir); size < 2*each {
@@ -120,7 +120,7 @@ func TestTheDiskOfKeyGroupsThatLeftIsFreed(t *testing.T) {
 		}
 		return nil
 	})
-	second.stop()
+	second.Stop()
 	j.checkExact()
 }
 

@@ -16,10 +16,10 @@ func longRestore(t *testing.T) (*job, *instance) {
 	j := newJob(t, keyGroups)
 	first := j.fleet(1)[0]
 	j.fill(records)
-	first.stop()
+	first.Stop()
 	in := j.instance()
 	in.proxy.Limit(keyGroups * records * ballastSize / 60)
-	in.start().await("the restore to get under way", func(s processor.Status) bool {
+	in.start().AwaitStatus("the restore to get under way", func(s processor.Status) bool {
 		return slices.ContainsFunc(s.KeyGroups, func(g processor.KeyGroupStatus) bool {
 			return g.Role == processor.Restoring && g.Restored > 0.05 && g.Restored < 1 && g.RestoreLeft > 0 && g.Lag > 0
 		})
@@ -32,12 +32,12 @@ func TestARebalanceArrivesDuringALongRestore(t *testing.T) {
 	j, slow := longRestore(t)
 	slow.awaitLog(`msg="restoring a key group".*key_group=\d percent=\d+ records_left=[1-9]\d* time_left=[1-9]`)
 	quick := j.instance().start()
-	quick.awaitRole(processor.Active, 1)
-	status := slow.status()
-	if status.Ready || len(slow.having(processor.Restoring)) != 1 {
+	quick.AwaitRole(processor.Active, 1)
+	status := slow.Status()
+	if status.Ready || len(slow.Having(processor.Restoring)) != 1 {
 		t.Errorf("the rebalance waited for the restore: %+v", status)
 	}
-	if now := slow.status(); lag(now) > lag(status) || strings.Contains(slow.log.String(), "rebuilding") {
+	if now := slow.Status(); lag(now) > lag(status) || strings.Contains(slow.Output.String(), "rebuilding") {
 		t.Errorf("the restore began anew: %+v", now)
 	}
 	slow.proxy.Heal()
@@ -48,11 +48,11 @@ func TestARebalanceArrivesDuringALongRestore(t *testing.T) {
 func TestAShutdownArrivesDuringALongRestore(t *testing.T) {
 	t.Parallel()
 	j, in := longRestore(t)
-	left := lag(in.status())
-	in.stop()
+	left := lag(in.Status())
+	in.Stop()
 	in.proxy.Heal()
 	starved := in.starve()
-	status := in.start().await("both key groups to have more to restore", func(s processor.Status) bool {
+	status := in.start().AwaitStatus("both key groups to have more to restore", func(s processor.Status) bool {
 		return len(s.KeyGroups) == 2 && s.KeyGroups[0].Lag > 0 && s.KeyGroups[1].Lag > 0
 	})
 	if lag(status) > left {
@@ -103,11 +103,11 @@ func TestStatusShowsTheLagOfAnActiveKeyGroup(t *testing.T) {
 		}
 	}
 	in := j.fleet(1)[0]
-	in.await("a lag", func(s processor.Status) bool { return lag(s) > backlog/2 && lag(s) <= backlog })
+	in.AwaitStatus("a lag", func(s processor.Status) bool { return lag(s) > backlog/2 && lag(s) <= backlog })
 	close(quick)
-	in.await("no lag", func(s processor.Status) bool { return lag(s) == 0 })
-	in.stop()
-	if status := in.app.Status(); status.Ready || status.Instance != "" || status.KeyGroups != nil {
+	in.AwaitStatus("no lag", func(s processor.Status) bool { return lag(s) == 0 })
+	in.Stop()
+	if status := in.App.Status(); status.Ready || status.Instance != "" || status.KeyGroups != nil {
 		t.Errorf("after Run, the status is %+v", status)
 	}
 }

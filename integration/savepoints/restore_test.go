@@ -158,9 +158,9 @@ func TestDamageIsRefusedBeforeAnyWrite(t *testing.T) {
 // An input that is made anew is what another cluster has: the same name, under another id.
 func TestOtherInput(t *testing.T) {
 	for choice, prepare := range map[savepoint.Offsets]func(a *app, saved []*kgo.Record){
-		savepoint.EarliestOffsets:    func(*app, []*kgo.Record) {},
-		savepoint.SameOffsets: func(a *app, saved []*kgo.Record) { a.kafka.Produce(a.T, a.in, saved...) },
-		savepoint.LatestOffsets:      func(a *app, saved []*kgo.Record) { a.kafka.Produce(a.T, a.in, saved[50:]...) },
+		savepoint.EarliestOffsets: func(*app, []*kgo.Record) {},
+		savepoint.SameOffsets:     func(a *app, saved []*kgo.Record) { a.kafka.Produce(a.T, a.in, saved...) },
+		savepoint.LatestOffsets:   func(a *app, saved []*kgo.Record) { a.kafka.Produce(a.T, a.in, saved[50:]...) },
 		savepoint.GroupOffsets: func(a *app, saved []*kgo.Record) {
 			a.kafka.Produce(a.T, a.in, saved[50:]...)
 			ends, err := a.kafka.Admin.ListEndOffsets(a.Context(), a.in)

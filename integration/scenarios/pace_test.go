@@ -63,7 +63,7 @@ func TestIdleAppCommitsNothing(t *testing.T) {
 	time.Sleep(6 * time.Second) // past the app's periodic look at its topics
 	i.Stop()
 	i = j.start()
-	i.awaitReady()
+	i.AwaitReady()
 	time.Sleep(500 * time.Millisecond)
 	if n := begun.Hits(); n > 0 {
 		t.Errorf("it began %d transactions", n)

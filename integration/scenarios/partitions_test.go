@@ -52,7 +52,7 @@ func TestJoinedInputsHaveDifferentPartitionCounts(t *testing.T) {
 	j.start().stops(j.in, other, "2 and 3 partitions", "the same number")
 
 	j.grow(j.in, keyGroups+1)
-	j.start().awaitReady()
+	j.start().AwaitReady()
 }
 
 // whileStoppedAndRunning hands test a function that makes a change, and returns the instance that meets it.

@@ -50,9 +50,9 @@ func Example() {
 	}
 	// Output:
 	// count result has 2 keys
-	// Go on reading "clicks" at the savepoint's offsets.
-	// Write 2 entries to the changelog "clone-changelog", in 2 key groups.
-	// Set the offsets of the group "clone".
+	// go on reading "clicks" at the savepoint's offsets
+	// write 2 entries to the changelog "clone-changelog", in 2 key groups
+	// set the offsets of the group "clone"
 }
 
 // countClicks runs an app until it has handled a click of each user.

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/caddis-go/caddis/changelog"
+	"github.com/caddis-go/caddis/internal/layout"
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/processor"
 	"github.com/caddis-go/caddis/processor/savepoint"
@@ -165,7 +166,7 @@ func TestASecondAttemptStillDeletesALaterShuffle(t *testing.T) {
 	}
 	_, err := m.admin().CreateTopic(t.Context(), 1, 1, settings, later)
 	succeed(t, err)
-	succeed(t, m.client.ProduceSync(t.Context(), &kgo.Record{Topic: later, Value: []byte("sent after the savepoint")}).FirstErr())
+	succeed(t, m.client.ProduceSync(t.Context(), &kgo.Record{Topic: later, Value: layout.AppendShuffled(nil, layout.ShuffledNull, 0)}).FirstErr())
 	var stamped kadm.Offsets
 	for _, topic := range []string{"in", changelog.Name("shop")} {
 		stamped.Add(kadm.Offset{Topic: topic, At: 1, LeaderEpoch: -1, Metadata: offsets.Stamp{Changelog: [16]byte{1}}.String()})

@@ -27,12 +27,26 @@ type Run struct {
 // Start runs a graph.
 func Start(t testing.TB, g *processor.Graph, config processor.Config) *Run {
 	t.Helper()
+	r := New(t, g, config)
+	r.Begin()
+	return r
+}
+
+// New is Start for a test that needs the app before it runs.
+func New(t testing.TB, g *processor.Graph, config processor.Config) *Run {
+	t.Helper()
 	r := &Run{t: t, done: make(chan struct{})}
 	config.Logger = slog.New(slog.NewTextHandler(&r.Output, nil))
 	var err error
 	if r.App, err = processor.New(g, config); err != nil {
 		t.Fatal(err)
 	}
+	return r
+}
+
+// Begin calls App.Run.
+func (r *Run) Begin() {
+	t := r.t
 	ctx, cancel := context.WithCancel(t.Context())
 	r.cancel = cancel
 	go func() {
@@ -45,8 +59,10 @@ func Start(t testing.TB, g *processor.Graph, config processor.Config) *Run {
 		}
 		_ = r.Wait() // the test's context has ended
 	})
-	return r
 }
+
+// Cancel asks the run to end, and does not wait.
+func (r *Run) Cancel() { r.cancel() }
 
 // Wait returns the result of App.Run.
 func (r *Run) Wait() error {
@@ -76,18 +92,4 @@ func (r *Run) Fails(phrases ...string) {
 			r.t.Fatalf("Run returned %v, which does not say %q", err, phrase)
 		}
 	}
-}
-
-// Await waits until check passes, during which the run must go on.
-func (r *Run) Await(check func() error) {
-	r.t.Helper()
-	cluster.Eventually(r.t, func() error {
-		r.t.Helper()
-		select {
-		case <-r.done:
-			r.t.Fatalf("Run returned: %v", r.err)
-		case <-time.After(30 * time.Millisecond):
-		}
-		return check()
-	})
 }

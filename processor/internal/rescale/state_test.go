@@ -56,7 +56,7 @@ func rescaled(tb testing.TB, source *archive.Archive, keyGroups int32) *archive.
 }
 
 func elements(tb testing.TB, a *archive.Archive) (values []string) {
-	must(tb, (&savedState{source: a}).eachPart(func(part *archive.Part) error {
+	must(tb, a.EachPart(func(part *archive.Part) error {
 		return part.Read(tb.Context(), func(key, value []byte) error {
 			if layout.IsElement(key) {
 				values = append(values, string(value[1:]))
