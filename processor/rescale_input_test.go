@@ -161,8 +161,8 @@ func TestRescalingRefusesAnOrderThatItCannotTell(t *testing.T) {
 	s.commitAll()
 	for partitions := 2; partitions <= 4; partitions++ {
 		s.grow("in", partitions)
-		s.write("in", kafka.NewHasher().Partition(key, partitions), &kgo.Record{Key: key, Value: []byte("x")})
-		s.write("in", kafka.NewHasher().Partition(keyAt(0, 1, "k%d"), partitions), &kgo.Record{Key: keyAt(0, 1, "k%d"), Value: []byte("x")})
+		s.write("in", kafka.PartitionOf(key, partitions), &kgo.Record{Key: key, Value: []byte("x")})
+		s.write("in", kafka.PartitionOf(keyAt(0, 1, "k%d"), partitions), &kgo.Record{Key: keyAt(0, 1, "k%d"), Value: []byte("x")})
 	}
 	options := rescale.Options{KeyGroups: 4}
 	if _, err := s.rescaled(history("in", codec.String), options, nil); err == nil || !strings.Contains(err.Error(), "--any-order") {
