@@ -59,3 +59,10 @@ func Example_migration() {
 	// {250 EUR} true
 	// {{250 EUR}} true
 }
+
+func Example_removingAField() {
+	type Amount struct{ Cents int64 }
+	amounts := codec.DropFields(codec.JSON[Amount](), "currency")
+	fmt.Println(amounts.Decode([]byte(`{"Cents":250,"Currency":"EUR"}`)))
+	// Output: {250} <nil>
+}

@@ -28,18 +28,13 @@ func queryShops(ctx context.Context, app *processor.App, op *processor.Operator[
 	fmt.Println(cents, ok, err)
 
 	shops := state.Range[string]{From: new("shop-"), To: new("shop."), Limit: 1000}
-	for {
-		page, err := revenue.QueryRange(ctx, app, shops)
+	for entry, err := range revenue.QueryAll(ctx, app, shops) {
 		if err != nil {
 			return err
 		}
-		for _, entry := range page.Entries {
-			fmt.Println(entry.Key, entry.Value)
-		}
-		if shops.From = page.Next; page.Next == nil {
-			return nil
-		}
+		fmt.Println(entry.Key, entry.Value)
 	}
+	return nil
 }
 
 func servePeers(g *processor.Graph, brokers []string, mux *http.ServeMux) error {

@@ -272,7 +272,7 @@ func asOfJoin(g *processor.Graph) {
 func intervalJoin(g *processor.Graph) {
 	placed := processor.From(g, orders).EventTime(placedAt, 5*time.Second)
 	payments := processor.From(g, amounts).RecordTime(5 * time.Second)
-	paid := processor.IntervalJoin("paid", placed, codec.JSON[Order](), payments, codec.Int64,
+	paid := processor.IntervalJoin(placed, "paid", codec.JSON[Order](), payments, codec.Int64,
 		processor.Interval{From: 0, To: time.Hour, Kind: processor.LeftOuter})
 	paid.Filter(func(_ *processor.Context[string], p processor.Pair[Order, int64]) bool { return !p.HasRight }).
 		To(processor.NewTopic("unpaid", codec.String, codec.JSON[processor.Pair[Order, int64]]()))

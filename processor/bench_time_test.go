@@ -147,7 +147,7 @@ func BenchmarkJoins(b *testing.B) {
 	})
 	run("interval", func(g *Graph, in numberStream, keys int64) pairs {
 		reach := time.Duration(keys-1) * time.Millisecond // one partner each
-		return IntervalJoin("join", in.RecordTime(0), codec.Int64, From(g, side).RecordTime(0), codec.Int64, Interval{From: -reach, To: reach}).Stream
+		return IntervalJoin(in.RecordTime(0), "join", codec.Int64, From(g, side).RecordTime(0), codec.Int64, Interval{From: -reach, To: reach}).Stream
 	})
 }
 

@@ -62,13 +62,13 @@ type row[K, Row any] struct {
 	size  int64
 }
 
-func (b *Broadcast[K, Row]) rows(c Scope) *btree.BTreeG[listing[K, Row]] {
+func (b *Broadcast[K, Row]) rows(c GroupContext) *btree.BTreeG[listing[K, Row]] {
 	rows, _ := c.running().Tables[b.index].Rows.(*btree.BTreeG[listing[K, Row]])
 	return rows
 }
 
 // Get returns the row of a key, or the zero value and false.
-func (b *Broadcast[K, Row]) Get(c Scope, key K) (value Row, ok bool) {
+func (b *Broadcast[K, Row]) Get(c GroupContext, key K) (value Row, ok bool) {
 	t := c.running()
 	encoded, err := b.keys.Append(t.Scratch(), key)
 	if err != nil {
@@ -82,14 +82,14 @@ func (b *Broadcast[K, Row]) Get(c Scope, key K) (value Row, ok bool) {
 }
 
 // All yields the rows in the order of their encoded keys.
-func (b *Broadcast[K, Row]) All(c Scope) iter.Seq2[K, Row] {
+func (b *Broadcast[K, Row]) All(c GroupContext) iter.Seq2[K, Row] {
 	return func(yield func(K, Row) bool) {
 		b.rows(c).Ascend(func(r listing[K, Row]) bool { return yield(r.key, r.value) })
 	}
 }
 
 // Len returns the number of rows.
-func (b *Broadcast[K, Row]) Len(c Scope) int { return b.rows(c).Len() }
+func (b *Broadcast[K, Row]) Len(c GroupContext) int { return b.rows(c).Len() }
 
 // A tableBuilder keeps rows in a tree whose copies share what they have in common, so that a snapshot costs only its changes.
 type tableBuilder[K, V, Row any] struct {

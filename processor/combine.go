@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/caddis-go/caddis/internal/coding"
 	"github.com/caddis-go/caddis/internal/keyed"
@@ -56,8 +57,9 @@ func combineBefore[K, V, Acc any](
 		}
 		sh.receive = receive
 		// While a change is declared, the receiver may still run the code from before it, which takes values but not these
-		// accumulators.
-		if len(decoders) == 1 {
+		// accumulators. A TTL by event time must see each value, since it may run out between any two.
+		expires := slices.ContainsFunc(op.source.operator.Slots, func(slot *keyed.Slot) bool { return slot.TTL.EventTime })
+		if len(decoders) == 1 && !expires {
 			sh.combine = cb.add
 			sh.sender.flushes = []task.Step{func(t *task.Task) func() { return func() { cb.flush(t) } }}
 		}

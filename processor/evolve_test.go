@@ -114,18 +114,44 @@ func TestSuccessionsOfGraphs(t *testing.T) {
 			N int64
 			M string `json:",omitempty"`
 		}
+		renamed struct {
+			N int64
+			O string `json:",omitempty"`
+		}
 	)
 	toText := codec.Migrate(codec.Int64, codec.String, func(int64) (string, error) { return "", nil })
+	withoutN := codec.DropFields(codec.JSON[other](), "N")
 	for name, c := range map[string]struct {
 		graphs     []*Graph // all but the last are accepted
 		want       []string // nil if that is too
 		superseded bool
 	}{
-		"fields come and go": {graphs: []*Graph{holding("s", codec.JSON[narrow]()), holding("s", codec.JSON[both]()), holding("s", codec.JSON[other]())}},
-		"a field widens":     {graphs: []*Graph{holding("s", codec.JSON[narrow]()), holding("s", codec.JSON[wide]())}},
-		"a field narrows":    {graphs: []*Graph{holding("s", codec.JSON[wide]()), holding("s", codec.JSON[narrow]())}, want: []string{"value.n as int64", "as int32"}},
+		"fields come and go": {graphs: []*Graph{holding("s", codec.JSON[narrow]()), holding("s", codec.JSON[both]()), holding("s", withoutN)}},
+		"code from before a field": {
+			graphs: []*Graph{holding("s", codec.JSON[narrow]()), holding("s", codec.JSON[both]()), holding("s", codec.JSON[narrow]())},
+			want:   []string{`codec.DropFields(c, "m")`}, superseded: true,
+		},
+		"a field is renamed": {
+			graphs: []*Graph{holding("s", codec.JSON[map[string][]optional]()), holding("s", codec.JSON[map[string][]renamed]())},
+			want:   []string{`"{}[].m"`, "codec.Migrate"}, superseded: true,
+		},
+		"a migration overlooks a field": {
+			graphs: []*Graph{holding("s", codec.JSON[both]()), holding("s", codec.Migrate(codec.JSON[narrow](), codec.Int32,
+				func(n narrow) (int32, error) { return n.N, nil }))},
+			want: []string{`"m"`}, superseded: true,
+		},
+		"a field of a shuffle is renamed": {
+			graphs: []*Graph{shuffling(codec.JSON[optional]()), shuffling(codec.JSON[renamed]())},
+			want:   []string{`"m"`, "empty the shuffle"}, superseded: true,
+		},
+		"an optional field of the key is renamed": {
+			graphs: []*Graph{keyedBy(codec.JSON[optional]()), keyedBy(codec.JSON[renamed]())},
+			want:   []string{".M string unless empty", ".O string unless empty"},
+		},
+		"a field widens":  {graphs: []*Graph{holding("s", codec.JSON[narrow]()), holding("s", codec.JSON[wide]())}},
+		"a field narrows": {graphs: []*Graph{holding("s", codec.JSON[wide]()), holding("s", codec.JSON[narrow]())}, want: []string{"value.n as int64", "as int32"}},
 		"a field returns as another type": {
-			graphs: []*Graph{holding("s", codec.JSON[wide]()), holding("s", codec.JSON[other]()), holding("s", codec.JSON[textual]())},
+			graphs: []*Graph{holding("s", codec.JSON[wide]()), holding("s", withoutN), holding("s", codec.JSON[textual]())},
 			want:   []string{"value.n as int64", "as string", "codec.Version"},
 		},
 		"elements change":          {graphs: []*Graph{holding("s", codec.JSON[[]string]()), holding("s", codec.JSON[[]int]())}, want: []string{"value[] as string"}},
@@ -183,7 +209,7 @@ func TestSuccessionsOfGraphs(t *testing.T) {
 			want:   []string{"value.n as int64", "empty the shuffle"},
 		},
 		"a field of the key": {
-			graphs: []*Graph{keyedBy(codec.JSON[narrow]()), keyedBy(codec.JSON[optional]()), keyedBy(codec.JSON[both]())},
+			graphs: []*Graph{keyedBy(codec.JSON[narrow]()), keyedBy(codec.JSON[wide]()), keyedBy(codec.JSON[both]())},
 			want:   []string{"keys of {.N number}", ".M array", "savepoint"},
 		},
 		"a field of the map key": {graphs: []*Graph{mapBy(codec.JSON[narrow]()), mapBy(codec.JSON[textual]())}, want: []string{"map keys of {.N string}"}},

@@ -50,7 +50,7 @@ type node struct {
 	roots    []*input // that reach it without passing an operator with keys
 	flushes  []task.Step
 	agendas  []task.Agenda
-	handles  any // of a Reduce or Aggregate: its operator and state, with their types
+	handles  *foldHandles // if it is a Reduce or Aggregate
 
 	timed     bool   // its records have event time
 	needsTime string // what of it needs that

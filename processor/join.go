@@ -46,7 +46,7 @@ type Joined[K, L, R any] struct {
 // its times. A record is kept until no partner can come any more, and if an outer join has found none by then, it is emitted
 // alone with its own time. The name is that of the operator which this adds.
 func IntervalJoin[K, L, R any](
-	name string, left *Stream[K, L], lefts codec.Codec[L], right *Stream[K, R], rights codec.Codec[R], within Interval,
+	left *Stream[K, L], name string, lefts codec.Codec[L], right *Stream[K, R], rights codec.Codec[R], within Interval,
 ) Joined[K, L, R] {
 	g := left.graph
 	op := NewOperator(g, name, left.keyCodec)

@@ -53,7 +53,7 @@ func TestIntervalJoinsMatchTheModel(t *testing.T) {
 				reach := anyOf(tr, span{-10, 10}, span{0, 25}, span{-25, 0}, span{-40, -15}, span{15, 40}, span{0, 0})
 				within := Interval{millisLong(reach.start), millisLong(reach.end), kind}
 				t.Logf("%+v", within)
-				joined := IntervalJoin("join", tr.input("left"), codec.String, tr.input("right"), codec.String, within)
+				joined := IntervalJoin(tr.input("left"), "join", codec.String, tr.input("right"), codec.String, within)
 				joined.LateLeft.To(textTopic("late-left"))
 				pairs := pairEvents(joined.Stream)
 				pairs.To(textTopic("pairs"))
@@ -75,7 +75,7 @@ func TestIntervalJoinsMatchTheModel(t *testing.T) {
 func TestAStreamJoinsItself(t *testing.T) {
 	g := NewGraph("app")
 	in := readEvents(g, "in", 0)
-	pairEvents(IntervalJoin("join", in, codec.String, in, codec.String, Interval{To: millisLong(5)}).Stream).To(textTopic("pairs"))
+	pairEvents(IntervalJoin(in, "join", codec.String, in, codec.String, Interval{To: millisLong(5)}).Stream).To(textTopic("pairs"))
 	s := newSim(t, g, simConfig{})
 	s.send("in", "k/1/a", "k/6/b", "k/12/c")
 	s.run(0)

@@ -21,8 +21,8 @@ func (g *Group) Context() context.Context { return g.task.Context() }
 
 func (g *Group) running() *task.Task { return g.task }
 
-// A Scope is a [*Context] or a [*Group].
-type Scope interface{ running() *task.Task }
+// A GroupContext is a [*Context] or a [*Group]: either reaches what belongs to no key.
+type GroupContext interface{ running() *task.Task }
 
 // Hooks manage what an operator keeps in memory for each key group, such as a lookup table, a connection or a buffer.
 // What they do outside Kafka happens at least once. An error stops the app, and nothing is lost.
@@ -84,7 +84,7 @@ func NewLocal[K, T any](op *Operator[K], hooks Hooks[T]) *Local[T] {
 }
 
 // Get returns what Open returned for the current key group.
-func (l *Local[T]) Get(c Scope) T {
+func (l *Local[T]) Get(c GroupContext) T {
 	local, _ := c.running().Locals[l.index].(T)
 	return local
 }

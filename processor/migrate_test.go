@@ -45,7 +45,7 @@ func builtinsGraph[T any](n numeral[T], suffix string) *Graph {
 			return sum, nil
 		}).Stream, step, window)
 	}
-	joined := IntervalJoin(name("join"), values, n.codec, values, n.codec, Interval{From: time.Millisecond, To: millisLong(40), Kind: FullOuter})
+	joined := IntervalJoin(values, name("join"), n.codec, values, n.codec, Interval{From: time.Millisecond, To: millisLong(40), Kind: FullOuter})
 	report(joined.Stream, "join", func(p Pair[T, T]) any { return fmt.Sprint(n.value(p.Left), " ", n.value(p.Right)) })
 	return g
 }

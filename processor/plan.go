@@ -1,13 +1,6 @@
 package processor
 
-import (
-	"fmt"
-	"slices"
-	"strconv"
-	"unicode/utf8"
-
-	"github.com/caddis-go/caddis/internal/coding"
-)
+import "slices"
 
 // A NodeKind says what a [Node] is.
 type NodeKind string
@@ -88,22 +81,4 @@ func (g *Graph) sink(topic string) *node {
 		g.sinks[topic] = new(node)
 	}
 	return g.sinks[topic]
-}
-
-// keyText returns a function that spells an encoded key for people, whatever its bytes are.
-func keyText[K any](keys *coding.Coder[K]) func([]byte) string {
-	return func(data []byte) (text string) {
-		defer func() {
-			if recover() != nil || text == "" || !utf8.ValidString(text) {
-				text = strconv.Quote(string(data))
-			}
-		}()
-		if keys.Verbatim {
-			return string(data)
-		}
-		if key, err := keys.Decode(data); err == nil {
-			return fmt.Sprintf("%+v", key)
-		}
-		return ""
-	}
 }

@@ -24,8 +24,8 @@ type StateInfo struct {
 	Value    string `json:"value"`
 }
 
-// Queryable lists the states that can be queried, in the order of their declaration.
-func (a *App) Queryable() []StateInfo {
+// QueryableStates lists the states that can be queried, in the order of their declaration.
+func (a *App) QueryableStates() []StateInfo {
 	states := []StateInfo{}
 	for _, slot := range a.program.States.Queryables() {
 		states = append(states, StateInfo{slot.Operator, slot.Name, slot.Kind, slot.Key, slot.MapKey, slot.Value})

@@ -100,7 +100,7 @@ func TestRescaledJoinsMatchTheModel(t *testing.T) {
 		f := newEventFeed(newLife(tr, "left", "right"))
 		within := Interval{millisLong(-30), millisLong(20), FullOuter}
 		f.build = func() {
-			joined := IntervalJoin("join", f.read("left"), codec.String, f.read("right"), codec.String, within)
+			joined := IntervalJoin(f.read("left"), "join", codec.String, f.read("right"), codec.String, within)
 			joined.LateLeft.To(textTopic("late-left"))
 			pairEvents(joined.Stream).To(textTopic("pairs"))
 		}

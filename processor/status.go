@@ -104,13 +104,6 @@ type StateStatus struct {
 	Bytes int64 `json:"bytes"`
 }
 
-// A HotKey is a key of an input or shuffle, with an estimate of its records a second.
-type HotKey struct {
-	Topic string  `json:"topic"`
-	Key   string  `json:"key"`
-	Rate  float64 `json:"rate"`
-}
-
 // Status returns what the instance is doing now. Any goroutine may call it, and it does not wait for the network.
 func (a *App) Status() Status {
 	status := a.totals()

@@ -20,7 +20,7 @@ func TestNewReportsProblemsWithTime(t *testing.T) {
 		return op
 	}
 	join := func(left, right *textStream, within Interval) {
-		IntervalJoin("j", left, codec.String, right, codec.String, within)
+		IntervalJoin(left, "j", codec.String, right, codec.String, within)
 	}
 	unmergeable := state.Aggregator[string, string, string]{Add: concat, Result: same[string]}
 

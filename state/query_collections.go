@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"iter"
 
 	"github.com/caddis-go/caddis/internal/coding"
 	"github.com/caddis-go/caddis/internal/keyed"
@@ -16,9 +17,14 @@ func (m *Map[K, MK, V]) Query(ctx context.Context, app App, key K, mapKey MK, op
 	return m.view.elements.one(q)
 }
 
-// QueryEntries returns a page of a key's map, as one commit left it.
-func (m *Map[K, MK, V]) QueryEntries(ctx context.Context, app App, key K, mapKeys Range[MK], options ...QueryOption) (Page[MK, V], error) {
+// QueryRange returns a page of a key's map, as one commit left it.
+func (m *Map[K, MK, V]) QueryRange(ctx context.Context, app App, key K, mapKeys Range[MK], options ...QueryOption) (Page[MK, V], error) {
 	return m.view.elements.page(m.view.begin(ctx, app, key, options), mapKeys)
+}
+
+// QueryAll yields all entries of a key's map within a range, over any number of pages. See [View.QueryAll].
+func (m *Map[K, MK, V]) QueryAll(ctx context.Context, app App, key K, mapKeys Range[MK], options ...QueryOption) iter.Seq2[Entry[MK, V], error] {
+	return allPages(mapKeys, func(r Range[MK]) (Page[MK, V], error) { return m.QueryRange(ctx, app, key, r, options...) })
 }
 
 // QueryKeys returns a page of the keys whose map is not empty. See [View.QueryRange].
@@ -26,10 +32,15 @@ func (m *Map[K, MK, V]) QueryKeys(ctx context.Context, app App, keys Range[K], o
 	return m.view.owners.QueryRange(ctx, app, keys, options...)
 }
 
-// Query returns a page of a key's list, as one commit left it. The page's keys are indexes, as in [List.From].
+// QueryRange returns a page of a key's list, as one commit left it. The page's keys are indexes, as in [List.From].
 // See [View.Query].
-func (l *List[K, V]) Query(ctx context.Context, app App, key K, indexes Range[int], options ...QueryOption) (Page[int, V], error) {
+func (l *List[K, V]) QueryRange(ctx context.Context, app App, key K, indexes Range[int], options ...QueryOption) (Page[int, V], error) {
 	return l.view.elements.page(l.view.begin(ctx, app, key, options), indexes)
+}
+
+// QueryAll yields all elements of a key's list within a range, over any number of pages. See [View.QueryAll].
+func (l *List[K, V]) QueryAll(ctx context.Context, app App, key K, indexes Range[int], options ...QueryOption) iter.Seq2[Entry[int, V], error] {
+	return allPages(indexes, func(r Range[int]) (Page[int, V], error) { return l.QueryRange(ctx, app, key, r, options...) })
 }
 
 // QueryKeys returns a page of the keys whose list is not empty. See [View.QueryRange].

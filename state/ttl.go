@@ -6,16 +6,6 @@ import (
 	"github.com/caddis-go/caddis/internal/keyed"
 )
 
-// An Option changes how a state is kept.
-type Option struct {
-	apply func(*keyed.Slot, *keyed.Registry)
-}
-
-// Queryable lets a state be read from outside its handlers, on any instance.
-func Queryable() Option {
-	return Option{func(slot *keyed.Slot, _ *keyed.Registry) { slot.Queryable = true }}
-}
-
 // TTL makes values expire once they have not been written for d. Each entry of a map or list expires on its own.
 // An expired value cannot be read, and leaves disk and changelog by itself.
 //
@@ -34,18 +24,10 @@ const (
 	RefreshOnRead TTLMode = iota + 1
 	// VisibleUntilSwept lets an expired value be read while it is there. Results then depend on timing.
 	VisibleUntilSwept
-	// ByEventTime measures in the time of the records instead of by the wall clock, so that a replay gives the same
-	// results. The operator's input must have event time.
+	// ByEventTime measures in the time of the records instead of by the wall clock, so that records in the same order give
+	// the same results, however late they are handled. The operator's input must have event time.
 	ByEventTime
 )
-
-func applyOptions(slot *keyed.Slot, registry *keyed.Registry, options []Option) {
-	for _, option := range options {
-		if option.apply != nil {
-			option.apply(slot, registry)
-		}
-	}
-}
 
 func applyTTL(slot *keyed.Slot, registry *keyed.Registry, d time.Duration, modes []TTLMode) {
 	if d < time.Millisecond {

@@ -97,7 +97,7 @@ func TestDumpMakesWindowsAndJoinsReadable(t *testing.T) {
 		}
 		processor.ProcessWindow(timed, "process", processor.Tumbling(time.Minute), codec.String,
 			func(*processor.Context[string], time.Time, time.Time, iter.Seq[string]) (int, error) { return 0, nil })
-		processor.IntervalJoin("pairs", timed, codec.String, texts(g, "other").EventTime(at, time.Hour), codec.String, processor.Interval{To: time.Second})
+		processor.IntervalJoin(timed, "pairs", codec.String, texts(g, "other").EventTime(at, time.Hour), codec.String, processor.Interval{To: time.Second})
 		processor.JoinTableAsOf(timed, "asof", codec.String, processor.NewTopic("rows", codec.String, codec.String), processor.Inner, time.Hour)
 	}).caughtUp().stop()
 

@@ -51,10 +51,11 @@ var (
 func newGraph() *processor.Graph {
 	g := processor.NewGraph(sandbox.Name("risk"))
 
+	placed := processor.From(g, orders).RecordTime(time.Minute)
+	received := processor.From(g, payments).RecordTime(time.Minute)
+
 	// Whichever of the two is read first waits in state for the other.
-	paid := processor.IntervalJoin("paid",
-		processor.From(g, orders).RecordTime(time.Minute), codec.JSON[Order](),
-		processor.From(g, payments).RecordTime(time.Minute), codec.JSON[Payment](),
+	paid := processor.IntervalJoin(placed, "paid", codec.JSON[Order](), received, codec.JSON[Payment](),
 		processor.Interval{From: 0, To: time.Hour, Kind: processor.Inner})
 
 	// Every instance has all rules, whichever orders it handles.

@@ -3,6 +3,8 @@ package main
 import (
 	"time"
 
+	"github.com/axiomhq/hyperloglog"
+
 	"github.com/caddis-go/caddis/examples/internal/sandbox"
 	"github.com/caddis-go/caddis/processor"
 	"github.com/caddis-go/caddis/state/codec"
@@ -35,7 +37,7 @@ func newGraph() *processor.Graph {
 		To(stats)
 
 	timed := processor.From(g, views).RecordTime(5 * time.Second)
-	processor.AggregateWindow(timed, "visitors", processor.Tumbling(time.Minute), sketchCodec{}, uniqueVisitors).
+	processor.AggregateWindow(timed, "visitors", processor.Tumbling(time.Minute), codec.Binary[hyperloglog.Sketch](), uniqueVisitors).
 		To(visitors)
 	return g
 }

@@ -31,15 +31,3 @@ var uniqueVisitors = state.Aggregator[string, *hyperloglog.Sketch, uint64]{
 	},
 	Result: (*hyperloglog.Sketch).Estimate,
 }
-
-// sketchCodec stores a sketch in the library's own format.
-type sketchCodec struct{}
-
-func (sketchCodec) Append(dst []byte, sketch *hyperloglog.Sketch) ([]byte, error) {
-	return sketch.AppendBinary(dst)
-}
-
-func (sketchCodec) Decode(data []byte) (*hyperloglog.Sketch, error) {
-	sketch := new(hyperloglog.Sketch)
-	return sketch, sketch.UnmarshalBinary(data)
-}

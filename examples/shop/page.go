@@ -76,7 +76,7 @@ func (sh *shop) overview(ctx context.Context, app *processor.App) (*overview, er
 		return nil, err
 	}
 	for _, user := range users.Entries {
-		path, err := sh.path.Query(ctx, app, user.Key, state.Range[int]{})
+		path, err := sh.path.QueryRange(ctx, app, user.Key, state.Range[int]{})
 		if err != nil {
 			return nil, err
 		}
@@ -89,7 +89,7 @@ func (sh *shop) overview(ctx context.Context, app *processor.App) (*overview, er
 func (sh *shop) hotItems(ctx context.Context, app *processor.App, department string) (hot []state.Entry[string, int64], _ error) {
 	var rest state.Range[string]
 	for {
-		items, err := sh.sold.QueryEntries(ctx, app, department, rest)
+		items, err := sh.sold.QueryRange(ctx, app, department, rest)
 		if err != nil {
 			return nil, err
 		}

@@ -60,7 +60,7 @@ func addMarket(g *processor.Graph) {
 
 	offers := read(marketOffers).Shuffle("offers", codec.String, eventCodec)
 	within := processor.Interval{From: -millis(joinWithin), To: millis(joinWithin), Kind: processor.FullOuter}
-	report(processor.IntervalJoin("join", orders, eventCodec, offers, eventCodec, within).Stream, func(p processor.Pair[event, event]) string {
+	report(processor.IntervalJoin(orders, "join", eventCodec, offers, eventCodec, within).Stream, func(p processor.Pair[event, event]) string {
 		return fmt.Sprint("join ", p.Left.Amount, p.Right.Amount)
 	})
 }

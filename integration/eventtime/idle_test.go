@@ -89,7 +89,7 @@ func TestOneSideOfAJoinIsWhollyQuiet(t *testing.T) {
 			j := newJob(t, 2)
 			left, right := route(j.timed(j.in), "left"), route(j.timed(j.topic("quiet", 2)), "right")
 			within := processor.Interval{To: 5 * time.Second, Kind: processor.LeftOuter}
-			write(j, processor.IntervalJoin("join", left, codec.String, right, codec.String, within).Stream, showPair)
+			write(j, processor.IntervalJoin(left, "join", codec.String, right, codec.String, within).Stream, showPair)
 			key := keyOf(0, 2)
 			j.send(0, at(key, 1), at(key, 2), at(key, 10))
 			j.expect(key, "1+")

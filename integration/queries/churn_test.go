@@ -63,7 +63,7 @@ func (m *model) check(key int, count int64, asOf time.Time) error {
 
 func (m *model) queryMap(ctx context.Context, in instance, key int, bound time.Duration) (staleness time.Duration, err error) {
 	began := time.Now()
-	page, err := in.recent.QueryEntries(ctx, in, keyName(key), state.Range[int64]{}, state.AllowStale(bound, &staleness))
+	page, err := in.recent.QueryRange(ctx, in, keyName(key), state.Range[int64]{}, state.AllowStale(bound, &staleness))
 	if err != nil {
 		return 0, err
 	}

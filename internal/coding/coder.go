@@ -45,10 +45,10 @@ type Coder[T any] struct {
 	// NotForKeys says why the codec must not encode keys, and which one may. It is nil if equal values give equal bytes.
 	NotForKeys error
 
-	// Fields tell what the name does not, for a format whose fields may come and go. They may be nil.
+	// Fields tell what the name does not, for a format whose fields may come and go.
 	Fields Fields
 
-	// Layout tells what the name does not of the bytes that a key has. State is refused if it changes. It may be empty.
+	// Layout tells what the name does not of the bytes that a key has. See [SameLayout]. It may be empty.
 	Layout string
 
 	// Older are the formats that state is migrated from.
@@ -140,10 +140,10 @@ func nameOf(c any) string {
 	if named, ok := c.(interface{ Name() string }); ok {
 		return named.Name()
 	}
-	return strings.TrimLeft(typeName(reflect.TypeOf(c)), "*")
+	return strings.TrimLeft(TypeName(reflect.TypeOf(c)), "*")
 }
 
-// typeName spells t as source code would, so that moving a package does not change it.
-func typeName(t reflect.Type) string {
+// TypeName spells t as source code would, so that moving a package does not change it.
+func TypeName(t reflect.Type) string {
 	return packagePath.ReplaceAllString(t.String(), "")
 }

@@ -1,159 +1,105 @@
 package coding
 
 import (
-	"reflect"
+	"iter"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 )
 
-// Fields give the type of each place in a value, by its path. Places may be added and removed, but stored data is refused
-// if the type of one has changed to one that does not read it.
-type Fields map[string]string
-
-// readers lists, for a type, the others that read all of its values as they were meant.
-var readers = map[string][]string{
-	"int8":    {"int16", "int32", "int64", "float32", "float64", "number"},
-	"int16":   {"int32", "int64", "float32", "float64", "number"},
-	"int32":   {"int64", "float64", "number"},
-	"int64":   {"number"},
-	"uint8":   {"uint16", "uint32", "uint64", "int16", "int32", "int64", "float32", "float64", "number"},
-	"uint16":  {"uint32", "uint64", "int32", "int64", "float32", "float64", "number"},
-	"uint32":  {"uint64", "int64", "float64", "number"},
-	"uint64":  {"number"},
-	"float32": {"float64", "number"},
-	"float64": {"number"},
-	"string":  {"text"},
-	"text":    {"string"},
-	"time":    {"string", "text"},
-
-	"map by integers": {"map"},
-	"sint32":          {"sint64"}, // of Protobuf
+// A Place is a value or a part of one, as a codec's type or schema has it.
+type Place struct {
+	Step    string         // from its parent: ".name" for a member, "[]" or "{}" for elements
+	Aliases []string       // other steps whose data it reads
+	Type    string         // as [Reads] compares them
+	Self    any            // identifies its type, if that can contain itself
+	Closed  bool           // decoding discards the members that are not inside it
+	Inside  func() []Place // may be nil
 }
 
-// custom is the type of what has a marshaler of its own, which is trusted.
-const custom = "custom"
-
-// Reads reports whether a field of the declared type reads what one of the stored type wrote.
-func Reads(declared, stored string) bool {
-	if length, fixed := arrayLength(stored); fixed {
-		if room, _ := arrayLength(declared); declared == "array" || room > length {
-			return true
-		}
-	}
-	return declared == stored || declared == custom || stored == custom || slices.Contains(readers[stored], declared)
-}
-
-// arrayOf and a length make the type of a Go array, which decoding cuts longer values down to.
-const arrayOf = "array of "
-
-func arrayLength(kind string) (length int, fixed bool) {
-	digits, fixed := strings.CutPrefix(kind, arrayOf)
-	length, err := strconv.Atoi(digits)
-	return length, fixed && err == nil
-}
-
-// maxFields is about how many places the catalog holds of one type. Of a larger one, it has the places nearest the top.
+// maxFields is how many places the catalog holds of one type. Of a larger one, it has the places nearest the top.
 const maxFields = 500
 
-// JSONFields returns the places of t as JSON. A path is made of ".name" for a member, "[]" for an array's elements and
-// "{}" for a map's values. They are stored beside state, so the answer for a type must never change.
-func JSONFields(t reflect.Type) Fields {
-	fields := Fields{}
-	for _, p := range places(t) {
-		path := strings.ToLower(p.path) // as decoding matches names
-		if _, taken := fields[path]; taken {
-			p.kind = custom
-		} else if p.kind == "array" && p.t.Kind() == reflect.Array {
-			p.kind = arrayOf + strconv.Itoa(p.t.Len())
-		}
-		fields[path] = p.kind
+// all yields p and the places in it by path, from the top down.
+func (p Place) all() iter.Seq2[string, Place] {
+	type visit struct {
+		Place
+		path   string
+		within []any
 	}
-	return fields
+	return func(yield func(string, Place) bool) {
+		queue := []visit{{Place: p}}
+		for i := 0; i < min(len(queue), maxFields) && yield(queue[i].path, queue[i].Place); i++ {
+			v := queue[i]
+			if v.Inside == nil || v.Self != nil && slices.Contains(v.within, v.Self) {
+				continue
+			}
+			within := append(slices.Clip(v.within), v.Self)
+			for _, inner := range v.Inside() {
+				queue = append(queue, visit{inner, v.path + inner.Step, within})
+			}
+		}
+	}
 }
 
-// JSONLayout lists the members that every t has as JSON, in their order, with the kind of each. Two types with different
-// layouts write different bytes for a key. It is stored beside state, so the answer for a type must never change.
-func JSONLayout(t reflect.Type) string {
-	var members []string
-	for _, p := range places(t)[1:] {
-		if p.optional {
-			continue
-		}
-		shape := JSONShape(p.t)
-		if p.quoted || p.kind == "text" || p.kind == "time" {
-			shape = "string"
-		}
-		members = append(members, p.path+" "+shape)
+// discards reports whether p is decoded without what lies at a path within it.
+func (p Place) discards(path string) bool {
+	if path == "" || p.Inside == nil {
+		return false
 	}
-	return strings.Join(members, ", ")
+	discarded := p.Closed
+	for _, inner := range p.Inside() {
+		for _, step := range append([]string{inner.Step}, inner.Aliases...) {
+			if rest, ok := CutPath(path, step); ok {
+				if discarded = inner.discards(rest); !discarded {
+					return false
+				}
+			}
+		}
+	}
+	return discarded
 }
 
-type place struct {
-	path, kind       string
-	t                reflect.Type
-	quoted, optional bool
-	within           []reflect.Type
+// CutPath returns the rest of a path that leads to or through another.
+func CutPath(path, outer string) (rest string, ok bool) {
+	rest, ok = strings.CutPrefix(path, outer)
+	return rest, ok && (rest == "" || strings.ContainsAny(rest[:1], ".[{"))
 }
 
-// places returns those of t, from the top down.
-func places(t reflect.Type) []place {
-	all := []place{{t: t}}
-	for i := 0; i < len(all); i++ {
-		p := &all[i]
-		p.t = pointee(p.t)
-		p.quoted = p.quoted && slices.Contains([]string{"boolean", "number", "string"}, JSONShape(p.t))
-		if p.kind = jsonType(p.t); p.quoted {
-			p.kind = "quoted " + JSONShape(p.t)
-		}
-		if !slices.Contains(p.within, p.t) && len(all) < maxFields {
-			all = append(all, p.inside()...)
-		}
-	}
-	return all
+// Fields describe the values of a format whose fields may come and go. The zero value says nothing of them.
+type Fields struct {
+	// Types has the type of each place, by its path. They are stored beside state, so those of a Go type or schema must
+	// never change.
+	Types map[string]string `json:"types"`
+
+	root    Place
+	dropped []string
 }
 
-func (p *place) inside() (inner []place) {
-	add := func(step string, t reflect.Type, quoted, optional bool) {
-		inner = append(inner, place{
-			path: p.path + step, t: t, quoted: quoted, optional: p.optional || optional, within: append(slices.Clip(p.within), p.t),
-		})
-	}
-	switch p.kind {
-	case "array":
-		add("[]", p.t.Elem(), false, false)
-	case "map", "map by integers":
-		add("{}", p.t.Elem(), false, false)
-	case "object":
-		for _, m := range new(walker).members([]reflect.Type{p.t}, "", true) {
-			add("."+m.name, m.field.Type, m.quoted, m.omitEmpty || m.omitZero)
+// FieldsOf returns the fields of the value that root describes.
+func FieldsOf(root Place) Fields {
+	types := map[string]string{}
+	for path, p := range root.all() {
+		if _, taken := types[path]; taken {
+			p.Type = Custom
 		}
+		types[path] = p.Type
 	}
-	return inner
+	return Fields{Types: types, root: root}
 }
 
-func jsonType(t reflect.Type) string {
-	shape, k := JSONShape(t), t.Kind()
-	switch {
-	case t == reflect.TypeFor[time.Time]():
-		return "time"
-	case shape == custom && !marshalersOf(reflect.PointerTo(t)).toJSON:
-		return "text"
-	case shape == custom, shape == "any":
-		return custom
-	case k == reflect.Int:
-		return "int64"
-	case k == reflect.Uint, k == reflect.Uintptr:
-		return "uint64"
-	case shape == "number" && k != reflect.String:
-		return k.String()
-	case isBase64(t):
-		return "bytes"
-	case k == reflect.Map && isInteger(t.Key().Kind()) && !marshalersOf(t.Key()).toText:
-		return "map by integers"
-	case k == reflect.Map:
-		return "map"
-	}
-	return shape
+// Dropping returns f for a codec that is meant to discard some fields, named as by [FieldName].
+func (f Fields) Dropping(names []string) Fields {
+	f.dropped = slices.Concat(f.dropped, names)
+	return f
 }
+
+// Loses reports whether reading a value and writing it back would lose what it has at a path, without being meant to.
+func (f Fields) Loses(path string) bool {
+	return f.root.discards(path) && !slices.ContainsFunc(f.dropped, func(name string) bool {
+		_, within := CutPath(strings.ToLower(FieldName(path)), strings.ToLower(name))
+		return within
+	})
+}
+
+// FieldName returns a path as users write it.
+func FieldName(path string) string { return strings.TrimPrefix(path, ".") }

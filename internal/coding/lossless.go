@@ -1,12 +1,10 @@
 package coding
 
 import (
-	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 // JSONLossless returns an error, naming every place and its cure, if a value of type t would not come back from JSON
@@ -21,7 +19,7 @@ func JSONLossless(t reflect.Type) error {
 	if len(w.losses) == 0 {
 		return nil
 	}
-	return fmt.Errorf("codec.JSON[%s] cannot hold state: %s", typeName(t), strings.Join(w.losses, "; "))
+	return fmt.Errorf("codec.JSON[%s] cannot hold state: %s", TypeName(t), strings.Join(w.losses, "; "))
 }
 
 type walker struct {
@@ -67,7 +65,7 @@ func (w *walker) value(t reflect.Type, path string, addressable bool) {
 	case reflect.Complex64, reflect.Complex128:
 		w.refuse(path, "is a complex number, which JSON cannot hold", "use two floats")
 	case reflect.Chan, reflect.Func, reflect.UnsafePointer:
-		w.refuse(path, "is a "+typeName(t)+", which JSON cannot hold", "keep it out of state")
+		w.refuse(path, "is a "+TypeName(t)+", which JSON cannot hold", "keep it out of state")
 	default: // booleans, numbers and strings
 	}
 }
@@ -77,9 +75,9 @@ func (w *walker) pointer(t reflect.Type, path string) {
 	custom := marshalersOf(reflect.PointerTo(elem)).encodes()
 	switch k := elem.Kind(); {
 	case custom && t.Name() != "":
-		w.refuse(path, "is a named pointer type, which hides the unmarshaler of "+typeName(elem), "use *"+typeName(elem))
+		w.refuse(path, "is a named pointer type, which hides the unmarshaler of "+TypeName(elem), "use *"+TypeName(elem))
 	case !custom && (k == reflect.Pointer || k == reflect.Slice || k == reflect.Map):
-		w.refuse(path, "is a "+typeName(t)+", and a pointer to nil would come back as a nil pointer", "drop the outer pointer")
+		w.refuse(path, "is a "+TypeName(t)+", and a pointer to nil would come back as a nil pointer", "drop the outer pointer")
 	default:
 		w.value(elem, path, true)
 	}
@@ -88,7 +86,7 @@ func (w *walker) pointer(t reflect.Type, path string) {
 // custom checks a type with marshaling methods. What they do is trusted; that both are called is not.
 func (w *walker) custom(t reflect.Type, path string, addressable bool) {
 	all, byValue := marshalersOf(reflect.PointerTo(t)), marshalersOf(t)
-	is := "is a " + typeName(t)
+	is := "is a " + TypeName(t)
 	if embedded, ok := promotedMarshaler(t); ok {
 		if k := embedded.Type.Kind(); k == reflect.Pointer || k == reflect.Interface {
 			w.refuse(path, "has its marshaler from the embedded "+embedded.Name+", which is nil when decoding", "give that field a name")
@@ -123,7 +121,7 @@ func (w *walker) custom(t reflect.Type, path string, addressable bool) {
 
 func (w *walker) mapKey(t reflect.Type, path string) {
 	encodes, decodes := marshalersOf(t).toText, marshalersOf(reflect.PointerTo(t)).fromText
-	has := "has keys of type " + typeName(t)
+	has := "has keys of type " + TypeName(t)
 	switch k := t.Kind(); {
 	case k == reflect.String && decodes:
 		w.refuse(path, has+", which are written as they are but read with UnmarshalText", "use plain strings as keys")
@@ -133,23 +131,6 @@ func (w *walker) mapKey(t reflect.Type, path string) {
 	case !encodes || !decodes || marshalersOf(t).fromText:
 		w.refuse(path, has+", whose text methods do not pair up", "give it MarshalText with a value receiver and UnmarshalText with a pointer receiver")
 	}
-}
-
-// A member is a field that competes for a name in a JSON object, perhaps from inside embedded structs.
-type member struct {
-	field       reflect.StructField
-	path, name  string
-	depth       int
-	tagged      bool
-	omitEmpty   bool
-	omitZero    bool
-	quoted      bool
-	addressable bool
-}
-
-// beats says whether m gets the name that it shares with other. If neither does, JSON drops both.
-func (m *member) beats(other *member) bool {
-	return m.depth < other.depth || m.depth == other.depth && m.tagged && !other.tagged
 }
 
 func (w *walker) object(t reflect.Type, path string, addressable bool) {
@@ -166,51 +147,4 @@ func (w *walker) object(t reflect.Type, path string, addressable bool) {
 			w.value(m.field.Type, m.path, m.addressable)
 		}
 	}
-}
-
-// members flattens the last struct of chain, each of which is embedded in the one before it.
-func (w *walker) members(chain []reflect.Type, path string, addressable bool) []*member {
-	var members []*member
-	for f := range chain[len(chain)-1].Fields() {
-		at := path + "." + f.Name
-		tag := f.Tag.Get("json")
-		name, options, _ := strings.Cut(tag, ",")
-		has := func(option string) bool { return slices.Contains(strings.Split(options, ","), option) }
-		if strings.ContainsFunc(name, invalidInName) {
-			name = ""
-		}
-		target, indirect := f.Type, f.Type.Kind() == reflect.Pointer
-		if indirect {
-			target = target.Elem()
-		}
-		embedsStruct := f.Anonymous && target.Kind() == reflect.Struct
-
-		switch {
-		case !holdsData(f) && (!f.IsExported() || tag == "-"):
-		case tag == "-":
-			w.refuse(at, `is tagged json:"-"`, "remove the tag, or keep the field out of state")
-		case !f.IsExported() && embedsStruct && indirect:
-			w.refuse(at, "is an embedded pointer to an unexported struct, which decoding cannot set", "embed it by value, or export its type")
-		case !f.IsExported() && !embedsStruct:
-			w.refuse(at, "is unexported", "export it, or give the struct MarshalJSON and UnmarshalJSON")
-		case embedsStruct && name == "" && slices.Contains(chain, target):
-			w.refuse(at, "is embedded in itself, so its fields are hidden", "give it a name")
-		case embedsStruct && name == "":
-			members = append(members, w.members(append(slices.Clip(chain), target), at, addressable || indirect)...)
-		default:
-			members = append(members, &member{
-				field: f, path: at, name: cmp.Or(name, f.Name), depth: len(chain), tagged: name != "",
-				omitEmpty: has("omitempty"), omitZero: has("omitzero"), quoted: has("string"), addressable: addressable,
-			})
-		}
-	}
-	return members
-}
-
-// holdsData is false for padding and for markers such as noCopy, which have nothing to lose.
-func holdsData(f reflect.StructField) bool { return f.Name != "_" && f.Type.Size() > 0 }
-
-// invalidInName says whether r makes encoding/json ignore the name in a tag.
-func invalidInName(r rune) bool {
-	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("!#$%&()*+-./:;<=>?@[]^_{|}~ ", r)
 }

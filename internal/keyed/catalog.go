@@ -3,10 +3,8 @@ package keyed
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
-	"github.com/caddis-go/caddis/internal/coding"
 	"github.com/caddis-go/caddis/internal/layout"
 )
 
@@ -38,27 +36,6 @@ type Older struct {
 	Value   string     `json:"value"`
 	Fields  FieldTypes `json:"fields,omitempty"`
 	Pending bool       `json:"pending,omitempty"` // some of its values may be left
-}
-
-// FieldTypes has, for each place in a codec's values, all types that it has been written with.
-type FieldTypes map[string][]string
-
-func typesOf(fields coding.Fields) FieldTypes {
-	types := FieldTypes{}
-	for path, kind := range fields {
-		types[path] = []string{kind}
-	}
-	return types
-}
-
-// with returns the union, and changes neither.
-func (f FieldTypes) with(other FieldTypes) FieldTypes {
-	union := FieldTypes{}
-	maps.Copy(union, f)
-	for path, kinds := range other {
-		union[path] = appendNew(union[path], kinds...)
-	}
-	return union
 }
 
 // appendNew returns a list with those items added that it lacks. It never writes to the list's memory.

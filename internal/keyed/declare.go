@@ -68,6 +68,7 @@ type Slot struct {
 	Windows     string // the shape of those that it holds, with which its codec's name ends
 	Telltale    string // of two steps that store this state with different meanings, a state that only one of them has
 	HasElements bool   // its values are the elements of collections
+	Emitted     bool   // each seal emits the values that have changed, so none may be swept before that
 	Queryable   bool
 	View        any           // of a queryable state: the View that reads it without its types
 	Fields      coding.Fields // of its values

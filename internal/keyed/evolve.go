@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -27,6 +26,9 @@ func (r *Registry) evolve(stored Catalog) (Catalog, error) {
 		listing, err := stored.listingOf(slot)
 		if err == nil {
 			err = r.checkStep(stored, slot, listing != nil)
+		}
+		if listing != nil && err == nil {
+			err = listing.keptBy(slot)
 		}
 		if listing == nil && err == nil {
 			err = cmp.Or(r.checkGivenUp(stored, slot.Operator), r.checkNew(stored, slot), r.checkReplaced(stored, slot))
@@ -118,9 +120,9 @@ func (l *Listing) fits(slot *Slot) error {
 		return changed(newKeys)
 	case l.MapKey != slot.MapKey:
 		return changed(newMapKeys)
-	case !sameLayout(l.KeyLayout, slot.KeyLayout):
+	case !coding.SameLayout(l.KeyLayout, slot.KeyLayout):
 		return differ("with keys of {"+l.KeyLayout+"}", "with keys of {"+slot.KeyLayout+"}", newKeys)
-	case !sameLayout(l.MapKeyLayout, slot.MapKeyLayout):
+	case !coding.SameLayout(l.MapKeyLayout, slot.MapKeyLayout):
 		return differ("with map keys of {"+l.MapKeyLayout+"}", "with map keys of {"+slot.MapKeyLayout+"}", newMapKeys)
 	}
 	for _, c := range slices.Backward(l.held()) {
@@ -143,28 +145,10 @@ func (l *Listing) fits(slot *Slot) error {
 	return nil
 }
 
-func sameLayout(a, b string) bool { return a == b || a == "" || b == "" }
-
 // fieldsOf returns the fields with which the state reads a codec's values, or false if it cannot.
 func (s *Slot) fieldsOf(codec string) (coding.Fields, bool) {
 	if c := s.conversionFrom(codec); c != nil {
 		return c.fields, true
 	}
 	return s.Fields, codec == s.Value
-}
-
-func (f FieldTypes) readBy(declared coding.Fields, slot *Slot) error {
-	for _, path := range slices.Sorted(maps.Keys(declared)) {
-		i := slices.IndexFunc(f[path], func(stored string) bool { return !coding.Reads(declared[path], stored) })
-		if i < 0 {
-			continue
-		}
-		err := fmt.Errorf("%v was stored with value%s as %s, but is now declared with it as %s; to migrate, %s", slot, path, f[path][i],
-			declared[path], cmp.Or(slot.Migration, "give it the codec codec.Migrate(old, codec.Version(n, new), convert)"))
-		if slices.Contains(f[path], declared[path]) {
-			return fmt.Errorf("%w: %w", ErrSuperseded, err)
-		}
-		return err
-	}
-	return nil
 }

@@ -66,7 +66,15 @@ func (s *Scope) doChore(sizeLimit int) {
 	}
 }
 
-func (s *Scope) saveCatalog() { s.cache.Put([]byte(layout.CatalogKey), s.catalog.Encode()) }
+func (s *Scope) saveCatalog() {
+	key, value := []byte(layout.CatalogKey), s.catalog.Encode()
+	if size := len(key) + len(value); size > s.limits.Entry {
+		s.Fail(fmt.Errorf("the catalog of the app's %d states is %w at %d bytes: the changelog takes %d; raise its max.message.bytes",
+			len(s.catalog.States), ErrTooLarge, size, s.limits.Entry))
+		return
+	}
+	s.cache.Put(key, value)
+}
 
 func (s *Scope) noteProgress() {
 	var states []Identity

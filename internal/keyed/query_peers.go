@@ -32,7 +32,7 @@ func (s *Slot) Names() []Identity {
 type Declaration struct {
 	Shape
 	Layouts
-	Fields coding.Fields `json:"fields,omitempty"`
+	Fields coding.Fields `json:"fields,omitzero"`
 }
 
 // Declaration returns this instance's.

@@ -18,8 +18,6 @@ type View struct {
 	Key     Spelling
 	Element Spelling // of a map's keys or a list's indexes
 	Value   func(payload []byte) (any, error)
-	// Results is the typed handle of the state of a Reduce or Aggregate.
-	Results any
 }
 
 // ViewOf returns the view of a state, or nil if it is of a kind that cannot be queried.

@@ -175,7 +175,7 @@ func (r *rig) graph() *processor.Graph {
 	tell(r, processor.JoinTable(asks, "table", processor.NewTopic("rows", codec.String, codec.String), processor.Inner), pair("table"))
 	versions := processor.NewTopic("versions", codec.String, codec.String)
 	tell(r, processor.JoinTableAsOf(only("wait"), "as of", codec.Int64, versions, processor.Inner, 0).Stream, pair("as of"))
-	tell(r, processor.IntervalJoin("interval", numbers, codec.Int64, asks, codec.Int64, processor.Interval{To: time.Minute}).Stream,
+	tell(r, processor.IntervalJoin(numbers, "interval", codec.Int64, asks, codec.Int64, processor.Interval{To: time.Minute}).Stream,
 		func(p processor.Pair[int64, int64]) string { return fmt.Sprint("interval ", p.Left, " ", p.Right) })
 
 	sent := only("send")

@@ -43,7 +43,7 @@ func Handler(app *processor.App) http.Handler { return newHandler(app) }
 type source interface {
 	Status() processor.Status
 	Instances(context.Context) ([]processor.Instance, error)
-	Queryable() []processor.StateInfo
+	QueryableStates() []processor.StateInfo
 	Lookup(context.Context, processor.Lookup) (processor.LookupResult, error)
 	PeerHandler() http.Handler
 }

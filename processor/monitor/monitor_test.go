@@ -29,7 +29,7 @@ type fakeApp struct {
 }
 
 func (a *fakeApp) Status() processor.Status         { return a.status }
-func (a *fakeApp) Queryable() []processor.StateInfo { return nil }
+func (a *fakeApp) QueryableStates() []processor.StateInfo { return nil }
 
 func (a *fakeApp) Instances(ctx context.Context) ([]processor.Instance, error) {
 	return a.instances(ctx)

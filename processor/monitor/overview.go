@@ -73,7 +73,7 @@ func (o *overview) get(ctx context.Context) ([]byte, error) {
 }
 
 func (o *overview) gather(ctx context.Context) appJSON {
-	app := appJSON{Time: time.Now().UTC(), Queryable: append([]processor.StateInfo{}, o.app.Queryable()...)}
+	app := appJSON{Time: time.Now().UTC(), Queryable: append([]processor.StateInfo{}, o.app.QueryableStates()...)}
 	instances, err := o.app.Instances(ctx)
 	if err != nil {
 		app.Error = err.Error()

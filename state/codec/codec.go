@@ -1,7 +1,8 @@
 // Package codec turns keys and values into bytes and back, for topics and for state.
 //
 // [String], [Bytes] and the numbers write the same bytes as Kafka's Java serializers, and [JSON] the same as
-// encoding/json. Any other format takes the two methods of [Codec].
+// encoding/json. [Binary] is for types that marshal themselves, and the subpackages have Avro and Protobuf. Any other
+// format takes the two methods of [Codec].
 //
 // The codecs of this package are safe for concurrent use, and what they decode shares no memory with their input.
 //

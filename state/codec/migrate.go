@@ -57,3 +57,17 @@ func Version[T any](number int, c Codec[T]) Codec[T] {
 		return coding.Lossless[T](c)
 	})
 }
+
+// DropFields returns c for a state whose stored values may have fields that c lacks, and says that they are meant to be lost.
+// Without it such a codec is refused at start, since it cannot be told from code that is older than the state.
+//
+// A field is named as in JSON or in the Avro schema, as in "coupon" or "lines[].note"; the refusal gives the names. Each value
+// loses the fields when it is next written. Like a reserved number in Protobuf, the call stays in the code.
+func DropFields[T any](c Codec[T], fields ...string) Codec[T] {
+	if c == nil {
+		panic("codec.DropFields: the codec is nil")
+	}
+	coder := coding.For[T](c)
+	coder.Fields = coder.Fields.Dropping(fields)
+	return coding.Builtin(coder, func() error { return coding.Lossless[T](c) })
+}

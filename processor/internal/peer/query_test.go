@@ -39,14 +39,14 @@ func TestEveryKindOnEveryInstance(t *testing.T) {
 		s.expect("1 true <nil>", show(shop.sold.Query(s.ctx, n, "x", "")))
 		s.expect("0 false <nil>", show(shop.sold.Query(s.ctx, n, "x", "old")))
 		s.expect("0 false <nil>", show(shop.sold.Query(s.ctx, n, "gone", "tea")))
-		s.expect("[{ 1} {jam 1}] then tea", showPage(shop.sold.QueryEntries(s.ctx, n, "x", keys{Limit: 2})))
-		s.expect("[{jam 1}]", showPage(shop.sold.QueryEntries(s.ctx, n, "x", keys{From: new("a"), To: new("tea")})))
-		s.expect("[]", showPage(shop.sold.QueryEntries(s.ctx, n, "x", keys{To: new("")})))
+		s.expect("[{ 1} {jam 1}] then tea", showPage(shop.sold.QueryRange(s.ctx, n, "x", keys{Limit: 2})))
+		s.expect("[{jam 1}]", showPage(shop.sold.QueryRange(s.ctx, n, "x", keys{From: new("a"), To: new("tea")})))
+		s.expect("[]", showPage(shop.sold.QueryRange(s.ctx, n, "x", keys{To: new("")})))
 		s.expect("[{x {}}]", showPage(shop.sold.QueryKeys(s.ctx, n, keys{})))
 
-		s.expect("[{1 jam} {2 tea}] then 3", showPage(shop.path.Query(s.ctx, n, "x", state.Range[int]{From: new(1), Limit: 2})))
-		s.expect("[{0 tea}]", showPage(shop.path.Query(s.ctx, n, "x", state.Range[int]{From: new(-5), To: new(1)})))
-		s.expect("[]", showPage(shop.path.Query(s.ctx, n, "gone", state.Range[int]{})))
+		s.expect("[{1 jam} {2 tea}] then 3", showPage(shop.path.QueryRange(s.ctx, n, "x", state.Range[int]{From: new(1), Limit: 2})))
+		s.expect("[{0 tea}]", showPage(shop.path.QueryRange(s.ctx, n, "x", state.Range[int]{From: new(-5), To: new(1)})))
+		s.expect("[]", showPage(shop.path.QueryRange(s.ctx, n, "gone", state.Range[int]{})))
 		s.expect("[{x {}}]", showPage(shop.path.QueryKeys(s.ctx, n, keys{})))
 	}
 }
@@ -131,7 +131,7 @@ func TestExpiredValuesAreHiddenAndQueriesRefreshNothing(t *testing.T) {
 	at("5", "old")
 	at("30", "a")
 	at("62", everywhere...) // the sweep removes minute 0, and then rests for a quarter of the TTL
-	s.await("[{2 30} {3 62}]", func() string { return showPage(path.Query(s.ctx, n, "a", state.Range[int]{})) })
+	s.await("[{2 30} {3 62}]", func() string { return showPage(path.QueryRange(s.ctx, n, "a", state.Range[int]{})) })
 	s.expect("5 true <nil>", show(last.Query(s.ctx, n, "old")))
 	at("66", everywhere...)
 	s.expect("false <nil>", show(last.Query(s.ctx, n, "old")))
@@ -242,5 +242,5 @@ func TestLookup(t *testing.T) {
 		_, err := look(c.Lookup)
 		wantError(t, err, c.kind, text)
 	}
-	s.expect("6 {shop sold map string string int64}", len(n.Queryable()), n.Queryable()[3])
+	s.expect("6 {shop sold map string string int64}", len(n.QueryableStates()), n.QueryableStates()[3])
 }

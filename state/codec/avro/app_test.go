@@ -107,16 +107,57 @@ func counting[T any](values codec.Codec[T], count func(T) T) *processor.Graph {
 func countBefore(v before) before { v.Count++; return v }
 func countAfter(v after) after    { v.Count++; return v }
 
-func TestStateGainsAFieldAndRollsBack(t *testing.T) {
+func wantRefused(t *testing.T, d *processortest.Driver, g *processor.Graph, phrase string) {
+	t.Helper()
+	if err := d.Try(func() { d.Deploy(g) }); err == nil || !strings.Contains(err.Error(), phrase) {
+		t.Fatalf("got %v, want a refusal with %s", err, phrase)
+	}
+}
+
+func TestStateLosesNoFieldUnasked(t *testing.T) {
 	d := processortest.New(t, counting(oldSchema.State(), countBefore), processortest.Config{})
 	processortest.Send(d, visits, "k", "")
-	d.Deploy(counting(newSchema.State(), countAfter))
+	wantRefused(t, d, counting(newSchema.State(), countAfter), `DropFields(c, "Gone")`)
+	d.Deploy(counting(codec.DropFields(newSchema.State(), "Gone"), countAfter))
 	processortest.Send(d, visits, "k", "")
-	d.Deploy(counting(oldSchema.State(), countBefore))
+	wantRefused(t, d, counting(oldSchema.State(), countBefore), `DropFields(c, "Tier")`)
+	d.Deploy(counting(codec.DropFields(oldSchema.State(), "Tier"), countBefore))
 	processortest.Send(d, visits, "k", "")
 	if got := processortest.ReadValues(d, reports); !slices.Equal(got, []string{"{1 0}", "{basic 2}", "{3 -1}"}) {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestAFieldWithAnAliasRollsBack(t *testing.T) {
+	type (
+		total  struct{ Total int64 }
+		amount struct{ Amount int64 }
+	)
+	older := counting(avro.MustParse[total](record(`{"name":"Total","type":"long"}`)).State(), func(v total) total { return total{v.Total + 1} })
+	newer := func(field string) *processor.Graph {
+		return counting(avro.MustParse[amount](record(field)).State(), func(v amount) amount { return amount{v.Amount + 1} })
+	}
+	d := processortest.New(t, older, processortest.Config{})
+	wantRefused(t, d, newer(`{"name":"Amount","type":"long","default":0}`), `"Total"`)
+	wantRefused(t, d, newer(`{"name":"Amount","aliases":["Total"],"type":"int"}`), "Total as int64")
+	for _, g := range []*processor.Graph{older, newer(`{"name":"Amount","aliases":["Total"],"type":"long"}`), older} {
+		d.Deploy(g)
+		processortest.Send(d, visits, "k", "")
+	}
+	if got := processortest.ReadValues(d, reports); !slices.Equal(got, []string{"{1}", "{2}", "{3}"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+// It would read the new symbol as the default, and write that back.
+func TestCodeThatLacksASymbolIsRefused(t *testing.T) {
+	tiers := func(symbols string) *processor.Graph {
+		schema := avro.MustParse[string](`{"type":"enum","name":"Tier","default":"basic","symbols":[` + symbols + `]}`)
+		return counting(schema.State(), func(string) string { return "basic" })
+	}
+	d := processortest.New(t, tiers(`"basic"`), processortest.Config{})
+	d.Deploy(tiers(`"gold","basic"`))
+	wantRefused(t, d, tiers(`"basic"`), "older than the state")
 }
 
 func TestPlainStateOfAnotherSchemaIsRefused(t *testing.T) {
@@ -133,7 +174,8 @@ func TestAFieldOfAnotherTypeIsRefusedAtStart(t *testing.T) {
 	type text struct{ Count string }
 	d := processortest.New(t, counting(oldSchema.State(), countBefore), processortest.Config{})
 	processortest.Send(d, visits, "k", "")
-	d.Deploy(counting(avro.MustParse[wide](record(`{"name":"Count","type":["null","long"]}`)).State(), func(v wide) wide { return v }))
+	widened := avro.MustParse[wide](record(`{"name":"Count","type":["null","long"]}`))
+	d.Deploy(counting(codec.DropFields(widened.State(), "Gone"), func(v wide) wide { return v }))
 	processortest.Send(d, visits, "k", "")
 	err := d.Try(func() {
 		d.Deploy(counting(avro.MustParse[text](record(`{"name":"Count","type":"string"}`)).State(), func(v text) text { return v }))

@@ -15,7 +15,6 @@ import (
 	"github.com/caddis-go/caddis/state/codec"
 	"github.com/caddis-go/caddis/state/codec/internal/framed"
 	"github.com/caddis-go/caddis/state/codec/internal/memo"
-	"github.com/caddis-go/caddis/state/codec/internal/places"
 )
 
 // These are part of the stored format, which docs/codecs.md describes.
@@ -30,8 +29,8 @@ const (
 )
 
 // State returns the codec for state and shuffles. Each value carries the schema that wrote it, compressed to some 12 bytes
-// a field. So the schema can evolve with nothing to declare and no registry, and during a rolling
-// deploy old and new code read each other's values. Old code that rewrites a value drops the fields that it does not know.
+// a field. So the schema can grow with nothing to declare and no registry. A schema that lacks a stored field or an enum's
+// symbol is refused at start, since it would lose them; to remove a field, see [codec.DropFields].
 //
 // Its name is "avro+schema:" and the record's full name. It is not for keys, and other Avro libraries cannot read it.
 //
@@ -51,7 +50,7 @@ func (s *Schema[T]) State() codec.Codec[T] {
 	})
 	return coding.Builtin(coding.Coder[T]{
 		Name:       "avro+schema:" + s.outline.name,
-		Fields:     places.List(placeOf("", s.parsed.Root().ExpandReferences())),
+		Fields:     coding.FieldsOf(placeOf("", s.parsed.Root().ExpandReferences())),
 		NotForKeys: errors.New("a State codec's bytes change with its schema, which would split a key's state: use Plain"),
 		Append:     func(dst []byte, v T) ([]byte, error) { return s.append(append(dst, header...), v) },
 		Decode: func(data []byte) (v T, err error) {

@@ -17,15 +17,15 @@ import (
 	"github.com/caddis-go/caddis/internal/coding"
 	"github.com/caddis-go/caddis/state/codec"
 	"github.com/caddis-go/caddis/state/codec/internal/framed"
-	"github.com/caddis-go/caddis/state/codec/internal/places"
 )
 
 // Plain returns a codec for Protobuf's binary encoding with no header, for a topic's values and for state. Its name is
-// "protobuf:" and the message's full name. State is refused at start if that name or the type of a field has changed.
+// "protobuf:" and the message's full name. State is refused at start if that name or the type of a field has changed, or
+// if two fields have been moved into one oneof.
 func Plain[T proto.Message]() codec.Codec[T] {
 	m := messageOf[T]()
 	coder := m.plainCoder("protobuf:", m.append)
-	coder.Fields = places.List(messagePlace("", m.Descriptor()))
+	coder.Fields = coding.FieldsOf(messagePlace("", m.Descriptor()))
 	coder.NotForKeys = errors.New("protobuf.Plain may write equal messages as different bytes: use protobuf.Key")
 	return coding.Builtin(coder, nil)
 }
@@ -34,7 +34,9 @@ func Plain[T proto.Message]() codec.Codec[T] {
 // write them, and the entries of maps are sorted. Its name is "protobuf key:" and the message's full name.
 func Key[T proto.Message]() codec.Codec[T] {
 	m := messageOf[T]()
-	return coding.Builtin(m.plainCoder(keyName, m.appendCanonical), nil)
+	coder := m.plainCoder(keyName, m.appendCanonical)
+	coder.Layout = m.keyLayout()
+	return coding.Builtin(coder, nil)
 }
 
 const keyName = "protobuf key:"
@@ -52,6 +54,10 @@ func messageOf[T proto.Message]() message[T] {
 	}
 	t := zero.ProtoReflect().Type()
 	return message[T]{t, string(t.Descriptor().FullName())}
+}
+
+func (m message[T]) keyLayout() string {
+	return coding.NumberedLayout(messagePlace("", m.Descriptor()))
 }
 
 func (m message[T]) plainCoder(prefix string, appendTo func([]byte, T) ([]byte, error)) coding.Coder[T] {

@@ -119,11 +119,12 @@ func TestUnknownFieldsSurvive(t *testing.T) {
 
 // They are stored beside state, and compared at start.
 func TestFieldTypesAreListedByNumber(t *testing.T) {
-	got := coding.For[*shoppb.Customer](protobuf.Plain[*shoppb.Customer]()).Fields
-	if !maps.Equal(got, coding.Fields{"": "message", ".1": "string", ".2": "int64", ".4": "string", ".5": "message"}) {
+	got := coding.For[*shoppb.Customer](protobuf.Plain[*shoppb.Customer]()).Fields.Types
+	const customer = "message {1 or 2, 4, 5}"
+	if !maps.Equal(got, map[string]string{"": customer, ".1": "string", ".2": "int64", ".4": "string", ".5": customer}) {
 		t.Errorf("got %v", got)
 	}
-	if got = coding.For[*shoppb.Order](protobuf.Plain[*shoppb.Order]()).Fields; got[".5"] != "repeated" || got[".5[].2"] != "int32" {
+	if got = coding.For[*shoppb.Order](protobuf.Plain[*shoppb.Order]()).Fields.Types; got[".5"] != "repeated" || got[".5[].2"] != "int32" {
 		t.Errorf("got %v", got)
 	}
 }
@@ -176,4 +177,17 @@ func BenchmarkCodecs(b *testing.B) {
 		ct.Time(b, fmt.Sprintf("lines=%d/registry", lines), protobuf.Registry[*shoppb.Order](subject), v)
 	}
 	ct.Time(b, "key", protobuf.Key[*shoppb.Customer](), customer)
+}
+
+func TestAKeyMayGainFieldsButNotChangeThem(t *testing.T) {
+	layout := coding.For[*shoppb.Order_Line](protobuf.Key[*shoppb.Order_Line]()).Layout
+	for stored, same := range map[string]bool{
+		"numbered;  message {1}; .1 string":               true,
+		"numbered;  message {2, 3}; .2 int64; .3 bool":    true,
+		"numbered;  message {1, 2}; .1 string; .2 sint32": false,
+	} {
+		if coding.SameLayout(stored, layout) != same {
+			t.Errorf("%q is the same as %q: %t", layout, stored, !same)
+		}
+	}
 }

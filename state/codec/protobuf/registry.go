@@ -35,7 +35,7 @@ func RegistryKey[T proto.Message](ctx context.Context, subject registry.Subject)
 		return nil, err
 	}
 	coder := m.framedCoder(link, m.appendCanonical)
-	coder.Name = framed.KeyName(keyName+m.name, id)
+	coder.Name, coder.Layout = framed.KeyName(keyName+m.name, id), m.keyLayout()
 	return coding.Builtin(coder, nil), nil
 }
 

@@ -1,0 +1,30 @@
+package processor
+
+import (
+	"testing"
+	"time"
+
+	"github.com/caddis-go/caddis/state"
+	"github.com/caddis-go/caddis/state/codec"
+)
+
+func TestLatestOnlyEmitsAResultThatExpiresWithinItsEpoch(t *testing.T) {
+	g, clock := NewGraph("app"), newFakeClock()
+	From(g, textTopic("in")).Reduce("join", codec.String, concat, LatestOnly, TTL(time.Minute)).To(textTopic("out"))
+	r := newRig(t, g, rigConfig{now: clock.now})
+	r.send("in", "a=1")
+	r.expect("out:a=1")
+	r.send("in", "a=2")
+	clock.pass(time.Hour)
+	r.expect("out:a=12")
+}
+
+func TestValuesAreNotCombinedAcrossATTLByEventTime(t *testing.T) {
+	g := NewGraph("app")
+	readEvents(g, "in", 0).Shuffle("by-key", codec.String).
+		Reduce("join", codec.String, concat, LatestOnly, TTL(time.Second, state.ByEventTime)).To(textTopic("out"))
+	s := newSim(t, g, simConfig{})
+	s.send("in", "j/0/x", "k/0/a", "k/5000/b")
+	s.run(time.Second)
+	s.expect("out", "j/0/x", "k/5000/b")
+}
