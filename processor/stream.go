@@ -65,13 +65,12 @@ func read[K, V any](g *Graph, topic Topic[K, V]) *Stream[K, V] {
 		return func() {
 			if c.setKey(t.Record.Key); t.Combined {
 				s.shuffle.receiveCombined(c)
-				return
-			}
-			v, err := values.Decode(t.Value)
-			if err != nil {
+			} else if v, err := values.Decode(t.Value); err != nil {
 				c.fail(fmt.Errorf("decoding the value: %w", err))
+			} else {
+				s.push(c, v)
 			}
-			s.push(c, v)
+			c.encoded = nil // or a quiet key group would keep its last fetch in memory
 		}
 	})
 	return s
@@ -125,39 +124,4 @@ func (s *Stream[K, V]) To(topic Topic[K, V]) {
 		}
 		out.write(c.task, key, v)
 	})
-}
-
-// A writer encodes records for a topic.
-type writer[K, V any] struct {
-	topic  string
-	output int
-	keys   coding.Coder[K]
-	values coding.Coder[V]
-}
-
-func newWriter[K, V any](g *Graph, topic Topic[K, V]) *writer[K, V] {
-	return &writer[K, V]{topic.name, g.output(topic.name), coding.For[K](topic.keys), coding.For[V](topic.values)}
-}
-
-// key returns the encoding of a key, which is valid until the next.
-func (w *writer[K, V]) key(t *task.Task, key K) []byte {
-	return encode(t, &w.keys, t.KeyScratch(), key, w.topic)
-}
-
-func (w *writer[K, V]) write(t *task.Task, key []byte, v V) {
-	if value := encode(t, &w.values, t.Scratch(), v, w.topic); t.Scope.Err() == nil {
-		t.Emit(w.output, key, value)
-	}
-}
-
-// encode appends v to buffer, or returns nil for null.
-func encode[T any](t *task.Task, coder *coding.Coder[T], buffer []byte, v T, topic string) []byte {
-	if coder.IsNull != nil && coder.IsNull(v) {
-		return nil
-	}
-	encoded, err := coder.Append(buffer, v)
-	if err != nil {
-		t.Scope.Fail(fmt.Errorf("encoding for topic %q: %w", topic, err))
-	}
-	return encoded
 }
