@@ -42,16 +42,16 @@ type reading struct {
 	slot     *Slot
 	snapshot *store.Snapshot
 	stored   Reader
-	now      int64
+	now      func(key []byte) int64
 
 	answer       Answer
 	size, passed int
 	err          error
 }
 
-// Read answers a query from a snapshot of one key group, whose catalog is given. Now is the time by the clock of the
-// state's TTL. Nothing is written, so nothing is refreshed.
-func (q Query) Read(slot *Slot, snapshot *store.Snapshot, catalog Catalog, now int64) (Answer, error) {
+// Read answers a query from a snapshot of one key group, whose catalog is given. If the state has a TTL, now gives a
+// key's time by its clock. Nothing is written, so nothing is refreshed.
+func (q Query) Read(slot *Slot, snapshot *store.Snapshot, catalog Catalog, now func(key []byte) int64) (Answer, error) {
 	stored, found, err := catalog.Reader(slot)
 	if !found {
 		return Answer{}, err
@@ -111,7 +111,11 @@ func (r *reading) scan(prefix, from []byte, take func(key, value []byte)) {
 }
 
 func (r *reading) take(key, value []byte) {
-	if value == nil || r.passOver(value) {
+	recordKey := key
+	if r.Key != nil {
+		recordKey = r.Key
+	}
+	if value == nil || r.passOver(recordKey, value) {
 		return
 	}
 	var payload []byte
@@ -126,7 +130,7 @@ func (r *reading) takeCollection(key, header []byte) {
 	if !live {
 		if prefix, floor := r.elements(key, header); prefix != nil {
 			r.snapshot.Scan(slices.Concat(prefix, floor), layout.AppendPrefixEnd(nil, prefix), func(_, value []byte) bool {
-				live = !r.passOver(value)
+				live = !r.passOver(key, value)
 				return !live
 			})
 		}
@@ -136,11 +140,11 @@ func (r *reading) takeCollection(key, header []byte) {
 	}
 }
 
-// passOver reports whether a value has expired, and counts those that have.
-func (r *reading) passOver(value []byte) bool {
+// passOver reports whether a value of a record key has expired, and counts those that have.
+func (r *reading) passOver(key, value []byte) bool {
 	ttl := r.slot.TTL
 	stamp, stamped := layout.Stamp(value, ttl.format())
-	if ttl.Millis == 0 || !stamped || stamp+ttl.Millis > r.now {
+	if ttl.Millis == 0 || !stamped || stamp+ttl.Millis > r.now(key) {
 		return false
 	}
 	r.passed++

@@ -172,17 +172,15 @@ func (v *visit) readStore(c claim, admit func(*store.Snapshot) (staleness time.D
 	return err
 }
 
-// ttlTime returns the time by which a state's values expire: the wall clock, or its operator's committed watermark.
-func (g *keyGroup) ttlTime(slot *keyed.Slot, snapshot *store.Snapshot) (int64, error) {
-	if !slot.TTL.EventTime {
-		return time.Now().UnixMilli(), nil
+// ttlTime returns the time by which a key's values expire: the wall clock, or the committed watermark.
+func (g *keyGroup) ttlTime(slot *keyed.Slot, snapshot *store.Snapshot) (func(key []byte) int64, error) {
+	switch {
+	case slot.TTL.Millis == 0:
+		return nil, nil
+	case slot.TTL.EventTime:
+		position, err := g.positionIn(snapshot)
+		return task.WatermarksAt(position, slot.Owner()), err
 	}
-	position, err := g.positionIn(snapshot)
-	for _, op := range position.Operators {
-		// Older code may have written the position.
-		if name, _ := slot.Owner().Registry.OperatorNow(op.Name); name == slot.Operator {
-			return op.Watermark, nil
-		}
-	}
-	return task.NoWatermark, err
+	now := time.Now().UnixMilli()
+	return func([]byte) int64 { return now }, nil
 }

@@ -10,39 +10,32 @@ import (
 // After rescaling, a key group has keys from several former ones, which stood at different times. The earliest of those would
 // reopen windows, and the latest would make records late. So each key keeps its former time until the stage has passed that.
 
-// An inheritance is one operator's times in the key groups that there were before one rescaling.
-type inheritance struct {
+// An inheritance is one operator's times in the key groups that there were before each rescaling.
+type inheritance []formerTimes
+
+type formerTimes struct {
 	keyGroups int32
 	times     map[int32]offsets.OperatorTime
 }
 
-// inheritances are indexed like the operators.
-type inheritances [][]inheritance
-
-func (all *inheritances) set(operator int, stored []offsets.Inherited) {
-	var own []inheritance
+func inherit(stored []offsets.Inherited) (h inheritance) {
 	for _, former := range stored {
-		i := slices.IndexFunc(own, func(h inheritance) bool { return h.keyGroups == former.KeyGroups })
+		i := slices.IndexFunc(h, func(f formerTimes) bool { return f.keyGroups == former.KeyGroups })
 		if i < 0 {
-			own, i = append(own, inheritance{former.KeyGroups, map[int32]offsets.OperatorTime{}}), len(own)
+			h, i = append(h, formerTimes{former.KeyGroups, map[int32]offsets.OperatorTime{}}), len(h)
 		}
-		if known, ok := own[i].times[former.KeyGroup]; ok {
+		if known, ok := h[i].times[former.KeyGroup]; ok {
 			former.OperatorTime = former.OrLater(known)
 		}
-		own[i].times[former.KeyGroup] = former.OperatorTime
+		h[i].times[former.KeyGroup] = former.OperatorTime
 	}
-	for own != nil && len(*all) <= operator {
-		*all = append(*all, nil)
-	}
-	if operator < len(*all) {
-		(*all)[operator] = own
-	}
+	return h
 }
 
 // raise returns an operator's time, or that which a key has inherited if it is later.
-func (all inheritances) raise(operator int, key []byte, time offsets.OperatorTime) offsets.OperatorTime {
-	for _, h := range all[operator] {
-		if former, ok := h.times[int32(kafka.PartitionOf(key, int(h.keyGroups)))]; ok {
+func (h inheritance) raise(key []byte, time offsets.OperatorTime) offsets.OperatorTime {
+	for _, f := range h {
+		if former, ok := f.times[int32(kafka.PartitionOf(key, int(f.keyGroups)))]; ok {
 			time = time.OrLater(former)
 		}
 	}

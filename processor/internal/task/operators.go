@@ -21,8 +21,8 @@ func (t *Task) before(op *keyed.Owner) offsets.OperatorTime {
 	if t.Scope.Owner != op {
 		return start
 	}
-	if op.Index < len(t.inherited) && t.Scope.Key != nil {
-		start = t.inherited.raise(op.Index, t.Scope.Key, start)
+	if h := t.inherited[op.Index]; h != nil && t.Scope.Key != nil {
+		start = h.raise(t.Scope.Key, start)
 	}
 	if start.Firing && !t.stages[op.Stage].firing {
 		return start.Passed()
@@ -31,25 +31,23 @@ func (t *Task) before(op *keyed.Owner) offsets.OperatorTime {
 }
 
 func (t *Task) loadOperators() {
-	t.followRenamings()
+	t.config.Position.Operators = followRenamings(t.config.Position.Operators, t.program.States)
 	for _, op := range t.program.Timed {
 		for len(t.operators) <= op.Index {
-			t.operators = append(t.operators, untimed)
+			t.operators, t.inherited = append(t.operators, untimed), append(t.inherited, nil)
 		}
 		stored := t.positionOf(op)
 		if op.Unkeyed {
 			stored.Inherited = nil
 		}
-		t.operators[op.Index] = *stored
-		t.inherited.set(op.Index, stored.Inherited)
+		t.operators[op.Index], t.inherited[op.Index] = *stored, inherit(stored.Inherited)
 	}
 }
 
 // followRenamings gives a renamed operator its time, and forgets that of a dropped one.
-func (t *Task) followRenamings() {
-	var kept []offsets.Operator
-	for _, o := range t.config.Position.Operators {
-		name, exists := t.program.States.OperatorNow(o.Name)
+func followRenamings(stored []offsets.Operator, states *keyed.Registry) (kept []offsets.Operator) {
+	for _, o := range stored {
+		name, exists := states.OperatorNow(o.Name)
 		if i := slices.IndexFunc(kept, func(k offsets.Operator) bool { return k.Name == name }); i >= 0 {
 			k := &kept[i] // after a rescaling in the middle of a deploy, both names can be there
 			k.OperatorTime, k.Inherited = k.OrLater(o.OperatorTime), slices.Concat(k.Inherited, o.Inherited)
@@ -57,7 +55,19 @@ func (t *Task) followRenamings() {
 			kept = append(kept, o)
 		}
 	}
-	t.config.Position.Operators = kept
+	return kept
+}
+
+// WatermarksAt returns an operator's watermark for each key, at a position that this or older code has committed.
+func WatermarksAt(position offsets.Position, op *keyed.Owner) func(key []byte) int64 {
+	stored := untimed
+	for _, o := range followRenamings(position.Operators, op.Registry) {
+		if o.Name == op.Name {
+			stored = o
+		}
+	}
+	inherited := inherit(stored.Inherited)
+	return func(key []byte) int64 { return inherited.raise(key, stored.OperatorTime).Watermark }
 }
 
 func (t *Task) saveOperators() {
@@ -69,7 +79,7 @@ func (t *Task) saveOperators() {
 		stored.Closed = t.Closed(op)
 		stored.Inherited = slices.DeleteFunc(stored.Inherited, func(h offsets.Inherited) bool { return !stored.Ahead(h) })
 		if len(stored.Inherited) == 0 {
-			t.inherited.set(op.Index, nil)
+			t.inherited[op.Index] = nil
 		}
 	}
 }

@@ -59,7 +59,7 @@ type Task struct {
 
 	stages      []*stage
 	operators   []offsets.Operator // by index
-	inherited   inheritances
+	inherited   []inheritance      // likewise
 	wallAgendas []*agenda
 	wall        wallClock
 	sequence    uint32
