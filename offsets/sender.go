@@ -23,7 +23,7 @@ type sender struct {
 
 type slab struct {
 	records [slabLen]kgo.Record
-	pending atomic.Int32
+	pending int // once it is in use, only promises touch it, which the client calls one at a time
 	promise func(*kgo.Record, error)
 }
 
@@ -40,7 +40,7 @@ func (s *sender) blank(ctx context.Context) *kgo.Record {
 			return nil
 		}
 		s.current, s.used = next, 0
-		s.current.pending.Store(slabLen)
+		s.current.pending = slabLen
 	}
 	s.used++
 	return &s.current.records[s.used-1]
@@ -66,7 +66,7 @@ func (s *sender) newSlab() *slab {
 		if err != nil {
 			s.fail(fmt.Errorf("writing to topic %q: %w", r.Topic, err))
 		}
-		if made.pending.Add(-1) == 0 {
+		if made.pending--; made.pending == 0 {
 			s.free <- made
 		}
 	}

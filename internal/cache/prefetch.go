@@ -3,7 +3,7 @@ package cache
 import "hash/maphash"
 
 // PrefetchLen is the most keys that Prefetch takes.
-const PrefetchLen = 32
+const PrefetchLen = 128
 
 const (
 	cacheLine = 64
