@@ -38,7 +38,7 @@ type Reader struct {
 
 // NewReader returns a Reader that keeps about budget bytes of records in memory.
 func NewReader(cluster kafka.Cluster, budget int64) (*Reader, error) {
-	sizer := newSizer(budget / 6)
+	sizer := newSizer(budget)
 	client, err := cluster.Client(
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(), // or a partition that ends in a marker would never seem read to its end
@@ -109,7 +109,7 @@ func (r *Reader) serve(ctx context.Context) {
 		runtime.Gosched()
 		weight := r.sizer.apply(r.client, len(r.serving))
 		fetches.EachPartition(func(fetched kgo.FetchTopicPartition) { r.deliver(fetched, weight) })
-		r.awaitRoom(ctx)
+		r.sizer.adapt(r.awaitRoom(ctx))
 	}
 }
 
@@ -130,12 +130,12 @@ func (r *Reader) deliver(fetched kgo.FetchTopicPartition, recordWeight int64) {
 }
 
 // awaitRoom holds up the next poll while subscribers are behind. One that stays behind is paused instead.
-func (r *Reader) awaitRoom(ctx context.Context) {
+func (r *Reader) awaitRoom(ctx context.Context) (waited bool) {
 	var impatient <-chan time.Time
 	for {
 		crowded, overBudget := r.pressure(false)
 		if !crowded && !overBudget {
-			return
+			return impatient != nil
 		}
 		if impatient == nil {
 			impatient = time.After(patience)
@@ -146,7 +146,7 @@ func (r *Reader) awaitRoom(ctx context.Context) {
 			r.pressure(true)
 		case <-ctx.Done():
 			r.pressure(true)
-			return
+			return true
 		}
 	}
 }

@@ -145,7 +145,7 @@ func (t *term) due(alarm *time.Timer) bool {
 }
 
 func (t *term) hasRoom() bool {
-	return t.inFlight.Load() < maxInFlight && t.inFlightBytes.Load() < int64(t.epochSize())*3/2
+	return t.inFlight.Load() < maxInFlight && t.inFlightBytes.Load() < int64(t.epochSize())/2
 }
 
 // seal hands the open epoch to the committer. While the broker or the store is behind it waits, and so does the input.

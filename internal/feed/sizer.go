@@ -12,16 +12,17 @@ const recordOverhead = int64(unsafe.Sizeof(kgo.Record{}) + unsafe.Sizeof(&kgo.Re
 // A sizer keeps fetches at a steady weight in memory. Kafka bounds only their bytes on the wire, and small,
 // compressed records take twenty times that.
 type sizer struct {
-	goal int64 // the weight of one fetch
+	least, most int64
 
 	mu                    sync.Mutex
+	goal                  int64 // the weight of one fetch
 	records, wire, weight int64 // of recent batches
 	largest               int64 // batch on the wire, fading
 }
 
-func newSizer(goal int64) *sizer {
+func newSizer(budget int64) *sizer {
 	// Until records have been seen, assume the worst.
-	return &sizer{goal: goal, records: 1, wire: 8, weight: recordOverhead + 32}
+	return &sizer{least: budget / 12, most: budget / 4, goal: budget / 12, records: 1, wire: 8, weight: recordOverhead + 32}
 }
 
 // OnFetchBatchRead implements kgo.HookFetchBatchRead.
@@ -39,6 +40,17 @@ func (s *sizer) OnFetchBatchRead(_ kgo.BrokerMetadata, _ string, _ int32, m kgo.
 	}
 }
 
+// adapt shrinks fetches while they wait for subscribers, and lets them grow while subscribers wait for them.
+func (s *sizer) adapt(waited bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if waited {
+		s.goal = max(s.goal/8*7, s.least)
+	} else {
+		s.goal = min(s.goal/16*17, s.most)
+	}
+}
+
 // apply sets the size of the client's next fetches, and returns what a record weighs.
 func (s *sizer) apply(client *kgo.Client, partitions int) int64 {
 	s.mu.Lock()
@@ -48,40 +60,4 @@ func (s *sizer) apply(client *kgo.Client, partitions int) int64 {
 	each := min(max(total/int64(max(partitions, 1)), s.largest*9/8, 4<<10), total)
 	client.UpdateFetchMaxBytes(int32(total), int32(each))
 	return s.weight / s.records
-}
-
-// pools spare the garbage collector the records of each fetch.
-type pools struct{ records, bytes sync.Pool }
-
-func (p *pools) GetRecords(n int) []kgo.Record {
-	// The client clears what it gets back, so a few records must not take the room of many.
-	if n >= fewRecords {
-		if records, _ := p.records.Get().(*[]kgo.Record); records != nil && cap(*records) >= n {
-			return *records
-		}
-	}
-	return make([]kgo.Record, n, n+n/8)
-}
-
-const fewRecords, fewBytes = 256, 4 << 10
-
-func (p *pools) PutRecords(records []kgo.Record) {
-	if cap(records) >= fewRecords {
-		p.records.Put(&records)
-	}
-}
-
-func (p *pools) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
-	if len(compressed) >= fewBytes {
-		if bytes, _ := p.bytes.Get().(*[]byte); bytes != nil {
-			return *bytes
-		}
-	}
-	return nil
-}
-
-func (p *pools) PutDecompressBytes(bytes []byte) {
-	if cap(bytes) >= fewBytes {
-		p.bytes.Put(&bytes)
-	}
 }
