@@ -35,7 +35,7 @@ func divide(memory int64, s StoreConfig) budget {
 		tables:    tables,
 		input:     min(memory/24, 128<<20),
 		restore:   min(memory/16, 256<<20),
-		epochs:    memory / 16,
+		epochs:    memory / 24,
 		produce:   min(memory/64, 6<<20),
 		record:    memory / 4,
 		broadcast: memory,
@@ -43,7 +43,7 @@ func divide(memory int64, s StoreConfig) budget {
 }
 
 // epochSize returns the bytes at which an epoch is sealed, if the instance runs so many key groups. Each of them has
-// one epoch open and about two on their way.
+// one epoch open and about one on its way.
 func (b budget) epochSize(terms int64) int {
-	return int(min(max(b.epochs/3/max(terms, 1), 4<<10), 8<<20))
+	return int(min(max(b.epochs/2/max(terms, 1), 4<<10), 8<<20))
 }

@@ -56,6 +56,9 @@ func (t *Task) Handle(source *Source, records []*kgo.Record, limit int, interrup
 			handled++
 		}
 	}
+	if err == nil { // or a quiet key group would keep its last fetch in memory
+		t.Current, t.Scope.Key = Current{Millis: t.Millis}, nil
+	}
 	return handled, err
 }
 
