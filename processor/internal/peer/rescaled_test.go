@@ -42,7 +42,7 @@ func TestExpiredValuesStayHiddenAfterRescaling(t *testing.T) {
 	check := func() {
 		t.Helper()
 		s.expect("false <nil>", show(last.Query(s.ctx, n, "old")))
-		s.expect("[]", showPage(path.Query(s.ctx, n, "old", state.Range[int]{})))
+		s.expect("[]", showPage(path.QueryRange(s.ctx, n, "old", state.Range[int]{})))
 		s.expect("[{fast 66} {slow 1}]", showPage(last.QueryRange(s.ctx, n, keys{})))
 		s.expect("[{fast {}} {slow {}}]", showPage(path.QueryKeys(s.ctx, n, keys{})))
 	}
@@ -50,7 +50,7 @@ func TestExpiredValuesStayHiddenAfterRescaling(t *testing.T) {
 	at("0", "fast")
 	at("5", "old")
 	at("62", "fast") // the sweep removes minute 0, and then rests for a quarter of the TTL
-	s.await("[{1 62}]", func() string { return showPage(path.Query(s.ctx, n, "fast", state.Range[int]{})) })
+	s.await("[{1 62}]", func() string { return showPage(path.QueryRange(s.ctx, n, "fast", state.Range[int]{})) })
 	at("66", "fast")
 	check()
 	n.stop()
