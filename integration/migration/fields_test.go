@@ -40,10 +40,10 @@ func TestOldCodeLeavesAnAddedFieldAlone(t *testing.T) {
 	old.awaitDeclining(keyGroups / 2)
 	next := j.start(adding)
 	next.awaitShare(2)
-	current.stop()
+	current.Stop()
 	j.send(100)
 	j.checkExact()
-	old.stop()
+	old.Stop()
 	j.send(100)
 	j.checkExact()
 }
