@@ -28,3 +28,18 @@ func TestValuesAreNotCombinedAcrossATTLByEventTime(t *testing.T) {
 	s.run(time.Second)
 	s.expect("out", "j/0/x", "k/5000/b")
 }
+
+func TestTheSweepWaitsForLatestOnly(t *testing.T) {
+	g, clock := NewGraph("app"), newFakeClock()
+	From(g, textTopic("in")).Reduce("join", codec.String, concat, LatestOnly, TTL(time.Minute)).To(textTopic("out"))
+	r := newRig(t, g, rigConfig{now: clock.now})
+	r.send("in", "a=1")
+	r.expect("out:a=1")
+	r.send("in", "a=2")
+	clock.pass(time.Hour)
+	r.tendOnce()
+	r.expect("out:a=12")
+	clock.pass(time.Hour)
+	r.idle()
+	wantEntries(r, 0)
+}
