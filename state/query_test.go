@@ -28,7 +28,10 @@ func TestAllPagesPassesEmptyPagesAndEndsAtAnError(t *testing.T) {
 		}
 		pages[2].Next = new(3)
 	}
-	for range all {
+	for _, err := range all {
+		if err != nil {
+			t.Error(err)
+		}
 		break
 	}
 }

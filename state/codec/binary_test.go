@@ -15,7 +15,7 @@ func ExampleBinary() {
 	addresses := codec.Binary[netip.Addr]()
 	data, _ := addresses.Append(nil, new(netip.MustParseAddr("10.0.0.7")))
 	address, _ := addresses.Decode(data)
-	fmt.Println(data, address)
+	fmt.Printf("%d %v\n", data, address)
 	// Output: [10 0 0 7] 10.0.0.7
 }
 

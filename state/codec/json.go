@@ -17,8 +17,8 @@ import (
 // white space around it. The text "null" is such a text, and is not Kafka's null.
 //
 // Its name is "json:" followed by the shape of T: object, array, number, string, boolean, custom (T has a marshaler
-// of its own) or any. So fields can be added to state with nothing to declare. A T that lacks a stored field, or would
-// not read all of its values, is refused at start: see [DropFields] and [Migrate].
+// of its own) or any. So fields can be added to state with nothing to declare. A T that lacks a stored field,
+// or would not read all of its values, is refused at start: see [DropFields] and [Migrate].
 //
 // State refuses a T that would not come back as it was put, such as one with unexported fields or interface values,
 // when the graph is built. Types with both a marshaler and an unmarshaler are trusted. Some losses depend on the

@@ -29,8 +29,9 @@ const (
 )
 
 // State returns the codec for state and shuffles. Each value carries the schema that wrote it, compressed to some 12 bytes
-// a field. So the schema can grow with nothing to declare and no registry. A schema that lacks a stored field or an enum's
-// symbol is refused at start, since it would lose them; to remove a field, see [codec.DropFields].
+// a field. So the schema can grow with nothing to declare and no registry. A schema that lacks a stored field
+// or an enum's symbol is refused at start, since it would lose them.
+// To remove a field, see [codec.DropFields].
 //
 // Its name is "avro+schema:" and the record's full name. It is not for keys, and other Avro libraries cannot read it.
 //
