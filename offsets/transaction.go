@@ -152,10 +152,6 @@ func (t *Transaction) writeWatermarks(ctx context.Context, epochs []*Epoch, now 
 	}
 }
 
-// FenceLead is how far the group's offset in a changelog partition lies past the last position: beyond the commit
-// marker that usually follows, so that lag tools show zero.
-const FenceLead = 2
-
 // mirrors returns the group offsets for the last epoch of each key group: its inputs', and its changelog partition's,
 // which is the fence.
 func (t *Transaction) mirrors(epochs []*Epoch) []kmsg.TxnOffsetCommitRequestTopic {
@@ -167,7 +163,7 @@ func (t *Transaction) mirrors(epochs []*Epoch) []kmsg.TxnOffsetCommitRequestTopi
 	index := map[string]int{}
 	for keyGroup, epoch := range last {
 		stamp := Stamp{t.Changelog.ID, epoch.Position.Epoch}.String()
-		fence := Input{Topic: t.Changelog.Name, TopicID: t.Changelog.ID, Partition: keyGroup, Offset: epoch.PositionOffset + FenceLead}
+		fence := Input{Topic: t.Changelog.Name, TopicID: t.Changelog.ID, Partition: keyGroup, Offset: FenceOffset(epoch.PositionOffset)}
 		for _, in := range append([]Input{fence}, epoch.Position.Inputs...) {
 			if _, ok := index[in.Topic]; !ok {
 				index[in.Topic] = len(topics)

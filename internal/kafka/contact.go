@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,9 +15,11 @@ import (
 // OldestRelease is the oldest Kafka that Caddis runs on.
 const OldestRelease = "3.9"
 
-// Contact makes sure, before ctx ends, that the cluster lets this client in, can be reached at an address that it
+// Contact makes sure, within ten seconds, that the cluster lets this client in, can be reached at an address that it
 // advertises, and is recent enough. Otherwise it says what to check.
 func (a *Admin) Contact(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
 	err := a.Retry(ctx, "connecting", func() error {
 		// A broker tells its versions to anyone, but its metadata only after a login.
 		request := kmsg.NewPtrMetadataRequest()

@@ -6,15 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Connect checks the user's options, and returns an Admin that has reached the cluster within ten seconds. It is for tools
+// Connect checks the user's options, and returns an Admin that has reached the cluster. It is for tools
 // that act on an app from outside. Log may be nil.
 func (c Cluster) Connect(ctx context.Context) (*Admin, error) {
-	const patience = 10 * time.Second
 	if err := CheckOptions(c.Options); err != nil {
 		return nil, err
 	}
@@ -23,8 +21,6 @@ func (c Cluster) Connect(ctx context.Context) (*Admin, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	if err := admin.Contact(ctx); err != nil {
 		admin.Close()
 		return nil, err

@@ -162,7 +162,7 @@ func (r *restorer) stamp(ctx context.Context, log kafka.Topic, inputs map[string
 	group, mirrors := offsets.NewGroup(r.admin, r.app.Name), r.mirrors(inputs, log.ID)
 	for keyGroup, end := range ends {
 		stamp := offsets.Stamp{Changelog: log.ID, Epoch: r.positions[keyGroup].Epoch}
-		mirrors = append(mirrors, offsets.Mirror{Topic: log.Name, Partition: int32(keyGroup), Offset: end - 1 + offsets.FenceLead, Stamp: stamp})
+		mirrors = append(mirrors, offsets.Mirror{Topic: log.Name, Partition: int32(keyGroup), Offset: offsets.FenceOffset(end - 1), Stamp: stamp})
 	}
 	if err := group.Commit(ctx, mirrors); err != nil {
 		return err

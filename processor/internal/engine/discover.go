@@ -12,11 +12,8 @@ import (
 	"github.com/caddis-go/caddis/offsets"
 )
 
-const (
-	// contactTimeout is how long a starting instance waits for its first answer. A running one waits for ever.
-	contactTimeout  = 10 * time.Second
-	discoverTimeout = time.Minute
-)
+// discoverTimeout is how long a starting instance waits for the cluster. A running one waits for ever.
+const discoverTimeout = time.Minute
 
 const startAnew = "stop the app, and run caddis savepoint restore to go back to a savepoint, or caddis reset to start anew with empty state"
 
@@ -30,7 +27,7 @@ func (e *Engine) changelogLost() error {
 func (e *Engine) discover(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, discoverTimeout)
 	defer cancel()
-	if err := e.contact(ctx); err != nil {
+	if err := e.admin.Contact(ctx); err != nil {
 		return err
 	}
 	theirs := slices.DeleteFunc(e.topics(), func(name string) bool { return slices.Contains(e.managedTopics(), name) })
@@ -67,12 +64,6 @@ func (e *Engine) discover(ctx context.Context) error {
 	}
 	e.topology.Store(t)
 	return e.store.Bind(store.Origin{Cluster: m.Cluster, Changelog: t.changelog.ID})
-}
-
-func (e *Engine) contact(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, contactTimeout)
-	defer cancel()
-	return e.admin.Contact(ctx)
 }
 
 // formerChangelogs returns the ids of the changelogs that the app is known to have committed to. The group's offsets

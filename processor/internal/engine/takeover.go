@@ -72,10 +72,8 @@ func (g *keyGroup) awaitLastWorker(ctx context.Context) error {
 // changelogEnd returns the high watermark of the key group's changelog partition. A deposed leader may give an old one,
 // which the fence's offset exposes.
 func (g *keyGroup) changelogEnd(ctx context.Context, t *topology, mirrors []offsets.Mirror) (int64, error) {
-	var least int64
-	if fence, ok := findMirror(mirrors, t.changelog.Name, g.number); ok && fence.Stamp.Changelog == t.changelog.ID {
-		least = fence.Offset - offsets.FenceLead + 1
-	}
+	fence, _ := findMirror(mirrors, t.changelog.Name, g.number)
+	least, _ := fence.CommittedEnd(t.changelog)
 	end, reached, err := g.awaitHighWatermark(ctx, t.changelog.Name, g.number, least)
 	if err == nil && !reached {
 		return 0, g.changelogCut(t)
