@@ -41,10 +41,10 @@ func (a *app) inputs(ctx context.Context, positions []peek.Commit) ([]Input, err
 	if err != nil {
 		return nil, err
 	}
-	byTool := map[kafka.Partition]int64{}
+	skips := map[kafka.Partition]int64{}
 	for _, m := range a.mirrors {
-		if !isStamped(m) {
-			byTool[kafka.Partition{Topic: m.Topic, Number: m.Partition}] = m.Offset
+		if m.Skip {
+			skips[kafka.Partition{Topic: m.Topic, Number: m.Partition}] = m.Offset
 		}
 	}
 	inputs := storedInputs(positions)
@@ -56,7 +56,7 @@ func (a *app) inputs(ctx context.Context, positions []peek.Commit) ([]Input, err
 		}
 		now, err := a.peek.Committed(ctx, topic, in.Partition)
 		in.compare(now)
-		to, moved := byTool[kafka.Partition{Topic: in.Topic, Number: in.Partition}]
+		to, moved := skips[kafka.Partition{Topic: in.Topic, Number: in.Partition}]
 		in.Skipping = moved && (in.resumable && to >= now.Start || !in.resumable && to == in.Offset+1)
 		return err
 	})

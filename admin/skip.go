@@ -43,7 +43,7 @@ func (c *Client) PlanSkip(ctx context.Context, app, topic string, partition int3
 		plan.Record.Headers = original.Headers
 	}
 	plan.step(func(ctx context.Context) error {
-		return a.group().Commit(ctx, []offsets.Mirror{{Topic: topic, Partition: partition, Offset: offset + 1}})
+		return a.group().Commit(ctx, []offsets.Mirror{{Topic: topic, Partition: partition, Offset: offset + 1, Skip: true}})
 	}, "skip the record at topic %q, partition %d, offset %d", topic, partition, offset)
 	plan.note("the app will never process it; it stays in the topic")
 	return plan, nil
@@ -84,7 +84,7 @@ func (c *Client) PlanSkipLost(ctx context.Context, app, topic string) (*Plan, er
 				if err != nil {
 					return err
 				}
-				return a.group().Commit(ctx, []offsets.Mirror{{Topic: in.Topic, Partition: in.Partition, Offset: start}})
+				return a.group().Commit(ctx, []offsets.Mirror{{Topic: in.Topic, Partition: in.Partition, Offset: start, Skip: true}})
 			}, "go on at the start of topic %q, partition %d, since %s", in.Topic, in.Partition, in.Problem)
 		} else if in.Problem != "" {
 			plan.note("topic %q, partition %d cannot be skipped: %s", in.Topic, in.Partition, in.Problem)

@@ -20,6 +20,8 @@ type Mirror struct {
 	Partition int32
 	Offset    int64
 	Stamp     Stamp // zero if something else committed the offset
+	// Skip marks a request to skip the input before Offset. It has no stamp.
+	Skip bool
 }
 
 // A Stamp names the epoch that committed a group offset.
@@ -28,7 +30,11 @@ type Stamp struct {
 	Epoch     int64
 }
 
-const stampFormat = "caddis/1 %s %d"
+// The metadata of a group offset.
+const (
+	stampFormat = "caddis/1 %s %d"
+	skipMark    = "caddis/1 skip"
+)
 
 func (s Stamp) String() string {
 	return fmt.Sprintf(stampFormat, base64.RawURLEncoding.EncodeToString(s.Changelog[:]), s.Epoch)
@@ -114,7 +120,8 @@ func (g *Group) fetch(ctx context.Context, partitions []kafka.Partition) (map[ka
 	}
 	for _, t := range response.Groups[0].Topics {
 		for _, p := range t.Partitions {
-			answer := kafka.Answer[Mirror]{Value: Mirror{t.Topic, p.Partition, p.Offset, parseStamp(p.Metadata)}}
+			skip := p.Metadata != nil && *p.Metadata == skipMark
+			answer := kafka.Answer[Mirror]{Value: Mirror{t.Topic, p.Partition, p.Offset, parseStamp(p.Metadata), skip}}
 			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
 				answer.Err = fmt.Errorf("topic %q, partition %d: %w", t.Topic, p.Partition, err)
 			}

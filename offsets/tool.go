@@ -21,6 +21,8 @@ func (g *Group) Commit(ctx context.Context, mirrors []Mirror) error {
 		offset := kadm.Offset{Topic: m.Topic, Partition: m.Partition, At: m.Offset, LeaderEpoch: -1}
 		if m.Stamp != (Stamp{}) {
 			offset.Metadata = m.Stamp.String()
+		} else if m.Skip {
+			offset.Metadata = skipMark
 		}
 		wanted.Add(offset)
 	}

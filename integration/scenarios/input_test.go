@@ -56,7 +56,7 @@ func damageInput(t *testing.T, damage func(*job), cause string) {
 		i.stops(j.in, cause, cure)
 		j.feed()
 		j.start().stops(j.in, cause, cure)
-		j.resetToEarliest(j.in)
+		j.skipLost()
 		j.start().finish()
 	}
 	t.Parallel()

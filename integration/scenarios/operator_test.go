@@ -20,15 +20,36 @@ func (j *job) setOffsets(offsets kadm.Offsets) {
 // resetToEarliest is kafka-consumer-groups.sh --reset-offsets --to-earliest.
 func (j *job) resetToEarliest(topics ...string) {
 	j.Helper()
-	starts, err := j.kafka.Admin.ListStartOffsets(j.Context(), topics...)
-	j.must(errors.Join(err, starts.Error()))
-	j.setOffsets(starts.Offsets())
+	j.setOffsets(j.starts(topics...))
 }
 
-// skip is kafka-consumer-groups.sh --reset-offsets --to-offset, for the offset after a record.
+func (j *job) starts(topics ...string) kadm.Offsets {
+	j.Helper()
+	starts, err := j.kafka.Admin.ListStartOffsets(j.Context(), topics...)
+	j.must(errors.Join(err, starts.Error()))
+	return starts.Offsets()
+}
+
+// skip is caddis skip.
 func (j *job) skip(r *kgo.Record) {
 	j.Helper()
-	j.setOffsets(kadm.Offsets{r.Topic: {r.Partition: {Topic: r.Topic, Partition: r.Partition, At: r.Offset + 1, LeaderEpoch: -1}}})
+	j.askToSkip(kadm.Offsets{r.Topic: {r.Partition: {Topic: r.Topic, Partition: r.Partition, At: r.Offset + 1, LeaderEpoch: -1}}})
+}
+
+// skipLost is caddis skip --lost.
+func (j *job) skipLost() {
+	j.Helper()
+	j.askToSkip(j.starts(j.in))
+}
+
+func (j *job) askToSkip(to kadm.Offsets) {
+	j.Helper()
+	var marked kadm.Offsets
+	to.Each(func(o kadm.Offset) {
+		o.Metadata = "caddis/1 skip"
+		marked.Add(o)
+	})
+	j.setOffsets(marked)
 }
 
 // deleteGroup leaves the broker as it is once the group's offsets have expired.

@@ -29,7 +29,7 @@ func (g *keyGroup) locateInputs(
 			added.Offset, err = g.firstOffset(ctx, topic.Name, p.Number, plan.Whole || plan.Shuffled || hasTopic(known, topic.Name))
 			position.Inputs, moved = append(position.Inputs, added), true
 		} else if byTool {
-			err = g.considerMove(ctx, topic, in, mirror.Offset)
+			err = g.considerMove(ctx, topic, in, mirror)
 		} else {
 			err = g.checkInput(ctx, topic, *in)
 		}
@@ -55,22 +55,23 @@ func hasTopic(inputs []offsets.Input, topic string) bool {
 	return slices.ContainsFunc(inputs, func(in offsets.Input) bool { return in.Topic == topic })
 }
 
-// considerMove follows a group offset that something else has committed, but only where that is the cure which an error
-// names: past one record, or past input that is gone. Any consumer that is given the app's name can move it.
-func (g *keyGroup) considerMove(ctx context.Context, topic kafka.Topic, in *offsets.Input, to int64) error {
+// considerMove follows a group offset that something else has committed, but only if it is a request to skip one record, or
+// input that is gone. Any consumer that is given the app's name can move the offset, by one record too.
+func (g *keyGroup) considerMove(ctx context.Context, topic kafka.Topic, in *offsets.Input, moved offsets.Mirror) error {
 	start, err := g.admin.Offset(ctx, topic.Name, in.Partition, kafka.Start)
 	if err != nil {
 		return err
 	}
+	to := moved.Offset
 	log := g.log.With("topic", in.Topic, "partition", in.Partition, "position", in.Offset, "group_offset", to)
 	switch {
-	case in.TopicID != topic.ID || in.Offset < start && to >= start || to == in.Offset+1:
-		log.Warn("skipping input, since the group's offset was moved")
+	case moved.Skip && (in.TopicID != topic.ID || in.Offset < start && to >= start || to == in.Offset+1):
+		log.Warn("skipping input, as caddis skip has asked")
 		in.TopicID, in.Offset = topic.ID, to
 	case to < in.Offset:
 		log.Warn("ignoring that the group's offset was moved back, since records would count twice; " + startAnew)
 	case to > in.Offset:
-		log.Warn("ignoring that the group's offset was moved ahead, since records would be lost; Filter them out instead")
+		log.Warn("ignoring that the group's offset was moved ahead, since records would be lost; use caddis skip or a Filter instead")
 	}
 	return g.checkInput(ctx, topic, *in)
 }

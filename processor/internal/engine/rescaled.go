@@ -48,7 +48,7 @@ func (g *keyGroup) locateCarry(ctx context.Context, t *topology, carry *offsets.
 	if len(mirrors) == 0 || mirrors[0].Stamp != (offsets.Stamp{}) {
 		return false, err
 	}
-	return true, g.considerMove(ctx, m.Topics[carry.Topic], &carry.Input, mirrors[0].Offset)
+	return true, g.considerMove(ctx, m.Topics[carry.Topic], &carry.Input, mirrors[0])
 }
 
 // withoutDeleted forgets the topics that the app has moved away from, once they are known to be gone.
