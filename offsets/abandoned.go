@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -52,21 +53,26 @@ func (j Janitor) Sweep(ctx context.Context) error {
 // openTransactions returns those of the app's other instances.
 func (j Janitor) openTransactions(ctx context.Context) (kadm.DescribedTransactions, error) {
 	const ongoing = "Ongoing"
+	open, err := j.transactions(ctx, ongoing)
+	maps.DeleteFunc(open, func(id string, transaction kadm.DescribedTransaction) bool {
+		return transaction.State != ongoing || id == transactionalID(j.Group, j.Instance)
+	})
+	return open, err
+}
+
+// transactions returns the latest of each instance that the app has had, if it is in one of the states or none is given.
+func (j Janitor) transactions(ctx context.Context, states ...string) (kadm.DescribedTransactions, error) {
 	// A broker that is away must not hide what the others know.
-	listed, listErr := j.Admin.Kadm.ListTransactions(ctx, nil, []string{ongoing})
+	listed, listErr := j.Admin.Kadm.ListTransactions(ctx, nil, states)
 	ids := slices.DeleteFunc(listed.TransactionalIDs(), func(id string) bool {
 		instance, ours := strings.CutPrefix(id, transactionalID(j.Group, ""))
-		return !ours || instance == j.Instance || strings.Contains(instance, "-")
+		return !ours || strings.Contains(instance, "-")
 	})
 	if len(ids) == 0 {
 		return nil, listErr
 	}
 	described, err := j.Admin.Kadm.DescribeTransactions(ctx, ids...)
-	for id, transaction := range described {
-		if transaction.Err != nil || transaction.State != ongoing {
-			delete(described, id)
-		}
-	}
+	maps.DeleteFunc(described, func(_ string, transaction kadm.DescribedTransaction) bool { return transaction.Err != nil })
 	return described, err
 }
 
@@ -86,14 +92,19 @@ func (j Janitor) members(ctx context.Context) (map[string]bool, error) {
 }
 
 func (j Janitor) fence(ctx context.Context, transaction kadm.DescribedTransaction) error {
-	request := kmsg.NewPtrInitProducerIDRequest()
-	request.TransactionalID, request.TransactionTimeoutMillis = &transaction.TxnID, transaction.TimeoutMillis
-	response, err := request.RequestWith(ctx, j.Admin.Raw)
-	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
-	}
+	_, err := j.takeProducer(ctx, transaction)
 	if err != nil && !errors.Is(err, kerr.ConcurrentTransactions) { // which says that the abort has begun
 		return fmt.Errorf("fencing %q: %w", transaction.TxnID, err)
 	}
 	return nil
+}
+
+func (j Janitor) takeProducer(ctx context.Context, transaction kadm.DescribedTransaction) (*kmsg.InitProducerIDResponse, error) {
+	request := kmsg.NewPtrInitProducerIDRequest()
+	request.TransactionalID, request.TransactionTimeoutMillis = &transaction.TxnID, transaction.TimeoutMillis
+	response, err := request.RequestWith(ctx, j.Admin.Raw)
+	if err != nil {
+		return nil, err
+	}
+	return response, kerr.ErrorForCode(response.ErrorCode)
 }

@@ -55,20 +55,23 @@ func (p *Producer) Begin(ctx context.Context) (*Transaction, error) {
 		return nil, err
 	}
 	// This comes first because the broker makes a produce sleep while the last transaction is still being completed.
+	if err := addGroup(ctx, p.client, p.Group, transactionalID(p.Group, p.Instance), id, epoch); err != nil {
+		return nil, fmt.Errorf("beginning a transaction: %w", err)
+	}
+	return &Transaction{p, id, epoch}, nil
+}
+
+// addGroup makes a group's offsets a part of a producer's transaction.
+func addGroup(ctx context.Context, client *kgo.Client, group, transactionalID string, producerID int64, epoch int16) error {
 	request := kmsg.NewPtrAddOffsetsToTxnRequest()
-	request.TransactionalID, request.Group = transactionalID(p.Group, p.Instance), p.Group
-	request.ProducerID, request.ProducerEpoch = id, epoch
-	err = persist(ctx, func() error {
-		response, err := request.RequestWith(ctx, p.client)
+	request.TransactionalID, request.Group, request.ProducerID, request.ProducerEpoch = transactionalID, group, producerID, epoch
+	return persist(ctx, func() error {
+		response, err := request.RequestWith(ctx, client)
 		if err != nil {
 			return err
 		}
 		return kerr.ErrorForCode(response.ErrorCode)
 	})
-	if err != nil {
-		return nil, fmt.Errorf("beginning a transaction: %w", err)
-	}
-	return &Transaction{p, id, epoch}, nil
 }
 
 // persist repeats a request while the broker is busy with something that passes.

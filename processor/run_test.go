@@ -27,10 +27,10 @@ type stage struct {
 }
 
 // newStage also checks that the test leaves no goroutine behind.
-func newStage(t *testing.T) *stage {
+func newStage(t *testing.T, options ...kfake.Opt) *stage {
 	before := goleak.IgnoreCurrent()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	cluster := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(4, "in", "out"))
+	cluster := kfake.MustCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(4, "in", "out"))...)
 	client, err := kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.ConsumeTopics("out"),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(50*time.Millisecond))
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/caddis-go/caddis/internal/feed"
 	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/internal/store"
+	"github.com/caddis-go/caddis/internal/throttle"
 	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/partitions"
 	"github.com/caddis-go/caddis/processor/internal/task"
@@ -75,7 +76,8 @@ type Engine struct {
 	handlers sync.WaitGroup // may outlive their terms
 	terms    atomic.Int64   // that are processing
 
-	roster roster
+	roster          roster
+	abortsOfHanging throttle.Gate // see stableMirrors
 }
 
 // Open connects to the cluster, checks it against the program and opens the local state. Run must follow.

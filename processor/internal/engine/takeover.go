@@ -2,7 +2,10 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/caddis-go/caddis/internal/kafka"
 	"github.com/caddis-go/caddis/internal/store"
@@ -25,7 +28,7 @@ func (g *keyGroup) takeOver(ctx context.Context, lease *partitions.Lease) (*term
 
 	// The order matters. Once the fence's offset is stable, whatever can still commit lies below the high watermark.
 	asked := append(topology.partitions(g.number), kafka.Partition{Topic: topology.changelog.Name, Number: g.number})
-	mirrors, err := g.offsets.StableMirrors(ctx, asked)
+	mirrors, err := g.stableMirrors(ctx, asked)
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +69,26 @@ func (g *keyGroup) awaitLastWorker(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+// stableMirrors waits for the group's offsets to be stable. The janitor aborts open transactions within seconds, so offsets
+// that stay pending for much longer are hanging.
+func (g *keyGroup) stableMirrors(ctx context.Context, asked []kafka.Partition) ([]offsets.Mirror, error) {
+	patience := 3 * g.config.SessionTimeout
+	for {
+		attempt, cancel := context.WithTimeout(ctx, patience)
+		mirrors, err := g.offsets.StableMirrors(attempt, asked)
+		cancel()
+		if err == nil || ctx.Err() != nil || kafka.Fatal(err) != nil {
+			return mirrors, err
+		}
+		if errors.Is(err, kerr.UnstableOffsetCommit) && g.abortsOfHanging.Pass(time.Now().UnixMilli(), 3*patience.Milliseconds()) {
+			g.log.Warn("the group's offsets stay pending, so the transactions of all instances are aborted", "key_group", g.number)
+			if err := g.offsets.AbortHanging(ctx); err != nil && ctx.Err() == nil {
+				g.log.Warn("cannot abort all of them; retrying", "error", err)
+			}
+		}
 	}
 }
 
