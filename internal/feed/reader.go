@@ -29,6 +29,9 @@ type Reader struct {
 	done   chan struct{}
 	taken  chan struct{} // a subscriber has made room
 
+	connect   func(...kgo.Opt) (*kgo.Client, error)
+	dozeAfter time.Duration
+
 	mu        sync.Mutex
 	wanted    map[kafka.Partition]*Subscription
 	interrupt context.CancelFunc // ends the current poll
@@ -38,15 +41,21 @@ type Reader struct {
 
 // NewReader returns a Reader that keeps about budget bytes of records in memory.
 func NewReader(cluster kafka.Cluster, budget int64) (*Reader, error) {
+	return newReader(cluster, budget, dozeAfter)
+}
+
+func newReader(cluster kafka.Cluster, budget int64, dozeAfter time.Duration) (*Reader, error) {
+	outages := &outageLog{log: cluster.Log}
+	connect := func(options ...kgo.Opt) (*kgo.Client, error) {
+		return cluster.Client(append(options,
+			kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+			kgo.KeepControlRecords(), // or a partition that ends in a marker would never seem read to its end
+			kgo.ConsumeResetOffset(kgo.NoResetOffset()),
+			kgo.WithHooks(outages),
+		)...)
+	}
 	sizer := newSizer(budget)
-	client, err := cluster.Client(
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), // or a partition that ends in a marker would never seem read to its end
-		kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.FetchMaxWait(fetchWait),
-		kgo.WithPools(new(pools)),
-		kgo.WithHooks(sizer, &outageLog{log: cluster.Log}),
-	)
+	client, err := connect(kgo.FetchMaxWait(fetchWait), kgo.WithPools(new(pools)), kgo.WithHooks(sizer))
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +63,7 @@ func NewReader(cluster kafka.Cluster, budget int64) (*Reader, error) {
 	r := &Reader{
 		client: client, sizer: sizer, budget: budget, stop: stop, done: make(chan struct{}), taken: make(chan struct{}, 1),
 		wanted: map[kafka.Partition]*Subscription{}, serving: map[kafka.Partition]*Subscription{}, interrupt: func() {},
+		connect: connect, dozeAfter: dozeAfter,
 	}
 	go r.run(ctx)
 	return r, nil
@@ -90,7 +100,7 @@ func (r *Reader) resubscribe(ctx context.Context) context.Context {
 			if add[p.Topic] == nil {
 				add[p.Topic] = map[int32]kgo.Offset{}
 			}
-			add[p.Topic][p.Number], r.serving[p] = kgo.NewOffset().At(s.start), s
+			add[p.Topic][p.Number], r.serving[p] = kgo.NewOffset().At(s.next), s
 		}
 	}
 	ctx, r.interrupt = context.WithCancel(ctx)
@@ -104,7 +114,7 @@ func (r *Reader) resubscribe(ctx context.Context) context.Context {
 
 func (r *Reader) serve(ctx context.Context) {
 	for ctx.Err() == nil {
-		fetches := r.client.PollFetches(ctx)
+		fetches := r.poll(ctx)
 		// The poll has set the client's next fetch going, which must be sent before subscribers take all processors.
 		runtime.Gosched()
 		weight := r.sizer.apply(r.client, len(r.serving))

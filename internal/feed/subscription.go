@@ -22,7 +22,7 @@ type Batch struct {
 type Subscription struct {
 	reader    *Reader
 	partition kafka.Partition
-	start     int64
+	next      int64 // the offset after what has been fetched; only the reader's run uses it
 	ready     chan<- struct{}
 	lent      Batch
 
@@ -35,7 +35,7 @@ type Subscription struct {
 // Subscribe starts reading a partition, which has no other subscription, at an offset. Whenever a batch arrives,
 // ready is signalled.
 func (r *Reader) Subscribe(topic string, number int32, offset int64, ready chan<- struct{}) *Subscription {
-	s := &Subscription{reader: r, partition: kafka.Partition{Topic: topic, Number: number}, start: offset, ready: ready}
+	s := &Subscription{reader: r, partition: kafka.Partition{Topic: topic, Number: number}, next: offset, ready: ready}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.wanted[s.partition] = s
@@ -44,6 +44,9 @@ func (r *Reader) Subscribe(topic string, number int32, offset int64, ready chan<
 }
 
 func (s *Subscription) push(b Batch) {
+	if len(b.Records) > 0 {
+		s.next = b.Records[len(b.Records)-1].Offset + 1
+	}
 	s.reader.mu.Lock()
 	defer s.reader.mu.Unlock()
 	if !s.closed && (len(b.Records) > 0 || b.Err != nil) {
