@@ -26,6 +26,7 @@ const (
 	recent flags = 1 << iota // used since eviction last passed it
 	moved                    // a copy elsewhere has replaced it
 	born                     // known absent when the epoch of its last change began
+	novel                    // born, and then known absent from the store too
 )
 
 const (

@@ -172,9 +172,11 @@ func (c *Cache) findOrInsert(key []byte, valueLen int) (ref, *entry) {
 }
 
 func (c *Cache) markDirty(r ref, e *entry) {
-	e.flags &^= born
+	e.flags &^= born | novel
 	if e.presence == absent {
-		e.flags |= born
+		if e.flags |= born; e.changed <= c.stored.Load() {
+			e.flags |= novel
+		}
 	}
 	e.changed = c.epoch
 	c.dirty = append(c.dirty, r)

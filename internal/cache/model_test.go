@@ -79,6 +79,7 @@ type twin struct {
 	store     *mapStore
 	now, kept map[string]string
 	sealed    []*store.Changes
+	foreseen  string // the key that was prefetched last, however long ago
 }
 
 func (w *twin) key() string { return fmt.Sprintf("%03d", w.IntN(1+w.IntN(300))) }
@@ -95,10 +96,12 @@ func (w *twin) step() {
 	case n < 55:
 		delete(w.now, key)
 		w.cache.Put([]byte(key), nil)
+	case n < 58:
+		w.prefetch(key)
 	case n < 80:
-		got, err := w.cache.Get([]byte(key))
-		if want, ok := w.now[key]; err != nil || ok != (got != nil) || string(got) != want {
-			w.Fatalf("%s has %d bytes, %v; want %d, present %v", key, len(got), err, len(want), ok)
+		w.get(key)
+		if w.foreseen != "" {
+			w.get(w.foreseen)
 		}
 	case n < 82:
 		w.scan(key, w.key())
@@ -112,6 +115,20 @@ func (w *twin) step() {
 		w.sealed, w.kept = append(w.sealed, w.cache.Seal()), maps.Clone(w.now)
 	default:
 		w.storeOldest()
+	}
+}
+
+func (w *twin) prefetch(key string) {
+	w.cache.ForgetPrefetched()
+	w.cache.Prefetch([]byte(key[:1]), [][]byte{[]byte("other"), []byte(key[1:])})
+	w.cache.Turn(1)
+	w.foreseen = key
+}
+
+func (w *twin) get(key string) {
+	got, err := w.cache.Get([]byte(key))
+	if want, ok := w.now[key]; err != nil || ok != (got != nil) || string(got) != want {
+		w.Fatalf("%s has %d bytes, %v; want %d, present %v", key, len(got), err, len(want), ok)
 	}
 }
 
@@ -187,6 +204,32 @@ func TestMemoryStaysNearTheLimit(t *testing.T) {
 			t.Fatalf("key %d has %d bytes, %v", i, len(got), err)
 		}
 		check("reading without a seal")
+	}
+}
+
+func TestAKeyThatComesAndGoesStillHidesAnEarlierValue(t *testing.T) {
+	c, s := newCache(t, newPool(t, 1))
+	key := []byte("key")
+	c.Put(key, []byte("stored"))
+	s.apply(c.Seal())
+	c.Stored()
+	c.spilled.everything = true
+	c.Put(key, nil)
+	c.Seal() // and not stored
+	c.Put(key, []byte("brief"))
+	c.Put(key, nil)
+	c.Seal()
+	if got, err := c.Get(key); got != nil || err != nil {
+		t.Errorf("a deleted key has %q, %v", got, err)
+	}
+}
+
+func TestLargeEntriesAreChargedForTheCollectorsReserve(t *testing.T) {
+	pool := newPool(t, 1<<30)
+	c, _ := newCache(t, pool)
+	c.Put([]byte("key"), make([]byte, 100_000))
+	if used := pool.used.Load(); used < 200_000 {
+		t.Errorf("100,000 bytes on the heap count as %d", used)
 	}
 }
 

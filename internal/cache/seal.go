@@ -38,9 +38,12 @@ func (c *Cache) Seal() *store.Changes {
 	}
 	changes.Grow(len(c.dirty)+1, c.dirtyBytes)
 	for _, r := range c.dirty {
-		e := c.at(r)
-		if e.sealedSize() > 0 && e.flags&moved == 0 {
+		switch e := c.at(r); {
+		case e.flags&moved != 0:
+		case e.sealedSize() > 0:
 			changes.Add(e.key(), e.value())
+		case e.flags&novel != 0: // it has come and gone, and hides nothing in the store
+			e.changed = 0
 		}
 	}
 	if c.order.open != nil {
