@@ -142,9 +142,9 @@ func (r *Reader) deliver(fetched kgo.FetchTopicPartition, recordWeight int64) {
 // awaitRoom holds up the next poll while subscribers are behind. One that stays behind is paused instead.
 func (r *Reader) awaitRoom(ctx context.Context) (waited bool) {
 	var impatient <-chan time.Time
+	limit := r.budget / 2 // is plenty, unless subscribers are slow and more of them could be at work
 	for {
-		crowded, overBudget := r.pressure(false)
-		if !crowded && !overBudget {
+		if crowded, weight := r.pressure(false); !crowded && weight <= limit {
 			return impatient != nil
 		}
 		if impatient == nil {
@@ -154,6 +154,7 @@ func (r *Reader) awaitRoom(ctx context.Context) (waited bool) {
 		case <-r.taken:
 		case <-impatient:
 			r.pressure(true)
+			limit = r.budget
 		case <-ctx.Done():
 			r.pressure(true)
 			return true
@@ -161,15 +162,14 @@ func (r *Reader) awaitRoom(ctx context.Context) (waited bool) {
 	}
 }
 
-// pressure reports whether a subscriber that is not paused has its fill, and whether all together have.
+// pressure reports whether a subscriber that is not paused has its fill, and what all together hold.
 //
 // What paused subscribers hold weighs less, so that a few which are stuck do not starve the rest. What is held back on
 // purpose does not count, since it may be waiting for the rest.
-func (r *Reader) pressure(impatient bool) (crowded, overBudget bool) {
+func (r *Reader) pressure(impatient bool) (crowded bool, weight int64) {
 	const pausedDiscount = 4
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var weight int64
 	for _, s := range r.serving {
 		full := len(s.queue) >= queueLength && !s.paused
 		if full && impatient {
@@ -184,7 +184,7 @@ func (r *Reader) pressure(impatient bool) (crowded, overBudget bool) {
 			weight += s.weight
 		}
 	}
-	return crowded, weight > r.budget
+	return crowded, weight
 }
 
 // Signal leaves a signal on a channel with room for one, unless one is there.
