@@ -20,8 +20,6 @@ var cleared = [16]byte([]byte("state is cleared"))
 
 func isCleared(m offsets.Mirror) bool { return m.Stamp.Changelog == cleared }
 
-const maxKeyGroups = 1 << 15
-
 // PlanDelete plans to delete all that an app has in Kafka: its changelog, shuffle topics and group, and its topic of late
 // records if Caddis made that. Inputs and outputs stay, and so does any topic that is not provably the app's own.
 func (c *Client) PlanDelete(ctx context.Context, app string) (*Plan, error) {
@@ -113,7 +111,7 @@ func (r *removal) fittingKeyGroups(positions []peek.Commit) int32 {
 	var begun, had, shuffled, widest int32
 	for _, m := range r.app.mirrors {
 		if isCleared(m) {
-			begun = int32(min(m.Stamp.Epoch, maxKeyGroups))
+			begun = int32(min(m.Stamp.Epoch, offsets.MaxKeyGroups))
 		}
 	}
 	for _, position := range positions {
@@ -125,7 +123,7 @@ func (r *removal) fittingKeyGroups(positions []peek.Commit) int32 {
 	for _, topic := range r.inputs {
 		widest = max(widest, topic.Partitions)
 	}
-	return min(cmp.Or(begun, r.keyed.Partitions, had, r.app.changelog.Partitions, shuffled, widest), maxKeyGroups)
+	return min(cmp.Or(begun, r.keyed.Partitions, had, r.app.changelog.Partitions, shuffled, widest), offsets.MaxKeyGroups)
 }
 
 // deleteState takes the changelog last, since its positions are the proof of which shuffles are the app's.

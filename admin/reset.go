@@ -26,8 +26,8 @@ type ResetOptions struct {
 // PlanReset plans to discard an app's state, so that it reads its inputs again as a new app would. Instances may keep
 // their state directories.
 func (c *Client) PlanReset(ctx context.Context, app string, options ResetOptions) (*Plan, error) {
-	if options.KeyGroups < 0 || options.KeyGroups > maxKeyGroups {
-		return nil, fmt.Errorf("an app has between 1 and %d key groups, not %d", maxKeyGroups, options.KeyGroups)
+	if options.KeyGroups < 0 || options.KeyGroups > offsets.MaxKeyGroups {
+		return nil, fmt.Errorf("an app has between 1 and %d key groups, not %d", offsets.MaxKeyGroups, options.KeyGroups)
 	}
 	r, err := c.planRemoval(ctx, app, options.Vanished)
 	if err != nil {

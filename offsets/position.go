@@ -2,6 +2,9 @@ package offsets
 
 import "slices"
 
+// MaxKeyGroups is the most key groups that an app can have.
+const MaxKeyGroups = 1 << 15
+
 // A Position says how far a key group has got. The one in the changelog is the truth.
 type Position struct {
 	Epoch     int64 // counts the key group's committed epochs

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/caddis-go/caddis/internal/kafka"
+	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/processor/internal/engine"
 )
 
@@ -110,7 +111,7 @@ func (c Config) resolve(app string) (engine.Config, error) {
 	refuse(c.Store.Memory != 0 && (c.Store.Memory < minMemory/2 || c.Store.Memory > memory/2),
 		"a Config.Store.Memory of %d bytes is not between %d<<20 and half of Config.Memory", c.Store.Memory, minMemory>>21)
 	refuse(c.Store.Compactions < 0, "a Config.Store.Compactions of %d makes no sense; leave it out for the default", c.Store.Compactions)
-	refuse(c.KeyGroups < 0 || c.KeyGroups > engine.MaxKeyGroups, "a Config.KeyGroups of %d is not between 1 and %d", c.KeyGroups, engine.MaxKeyGroups)
+	refuse(c.KeyGroups < 0 || c.KeyGroups > offsets.MaxKeyGroups, "a Config.KeyGroups of %d is not between 1 and %d", c.KeyGroups, offsets.MaxKeyGroups)
 	refuse(c.Standbys < NoStandbys, "a Config.Standbys of %d makes no sense; for none, use processor.NoStandbys", c.Standbys)
 	refuse(c.Address != "" && !isHTTP(c.Address), "Config.Address must be a URL without credentials, as in http://10.0.0.7:8080/caddis")
 	for name, d := range map[string]time.Duration{

@@ -6,15 +6,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/caddis-go/caddis/internal/layout"
-	"github.com/caddis-go/caddis/processor/internal/engine"
+	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/state/codec"
 )
 
 func TestTooManyKeyGroupsAreRefused(t *testing.T) {
-	_, err := New(joining(failOnBang), Config{Brokers: []string{"localhost:9092"}, KeyGroups: engine.MaxKeyGroups + 1})
+	_, err := New(joining(failOnBang), Config{Brokers: []string{"localhost:9092"}, KeyGroups: offsets.MaxKeyGroups + 1})
 	wantError(t, err, "Config.KeyGroups", "32768")
 
-	cluster := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(engine.MaxKeyGroups+1, "in"), kfake.SeedTopics(1, "out"))
+	cluster := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(offsets.MaxKeyGroups+1, "in"), kfake.SeedTopics(1, "out"))
 	defer cluster.Close()
 	app, err := New(joining(failOnBang), Config{Brokers: cluster.ListenAddrs(), StateDir: t.TempDir()})
 	if err != nil {

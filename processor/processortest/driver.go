@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/caddis-go/caddis/internal/cache"
+	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/processor"
-	"github.com/caddis-go/caddis/processor/internal/engine"
 	"github.com/caddis-go/caddis/processor/internal/offline"
 	"github.com/caddis-go/caddis/processor/internal/task"
 )
@@ -116,12 +116,12 @@ func New(t T, g *processor.Graph, config Config) *Driver {
 }
 
 func (c Config) validate() error {
-	if c.KeyGroups < 0 || c.KeyGroups > engine.MaxKeyGroups {
-		return fmt.Errorf("a Config.KeyGroups of %d is not between 1 and %d", c.KeyGroups, engine.MaxKeyGroups)
+	if c.KeyGroups < 0 || c.KeyGroups > offsets.MaxKeyGroups {
+		return fmt.Errorf("a Config.KeyGroups of %d is not between 1 and %d", c.KeyGroups, offsets.MaxKeyGroups)
 	}
 	for topic, n := range c.Partitions {
-		if n < 1 || n > engine.MaxKeyGroups {
-			return fmt.Errorf("the %d of Config.Partitions for topic %q are not between 1 and %d", n, topic, engine.MaxKeyGroups)
+		if n < 1 || n > offsets.MaxKeyGroups {
+			return fmt.Errorf("the %d of Config.Partitions for topic %q are not between 1 and %d", n, topic, offsets.MaxKeyGroups)
 		}
 	}
 	if !c.Start.IsZero() && c.Start.Unix() < 0 {

@@ -28,8 +28,8 @@ func Bootstrap(ctx context.Context, g *processor.Graph, dir string, keyGroups in
 	if err != nil {
 		return nil, err
 	}
-	if keyGroups < 1 || keyGroups > archive.MaxKeyGroups {
-		return nil, fmt.Errorf("a savepoint has 1 to %d key groups, not %d", archive.MaxKeyGroups, keyGroups)
+	if keyGroups < 1 || keyGroups > offsets.MaxKeyGroups {
+		return nil, fmt.Errorf("a savepoint has 1 to %d key groups, not %d", offsets.MaxKeyGroups, keyGroups)
 	}
 	w, err := newWriter(ctx, program, dir, archive.Manifest{App: program.Name, Created: time.Now(), KeyGroups: int32(keyGroups)}, scratch)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/caddis-go/caddis/internal/layout"
+	"github.com/caddis-go/caddis/offsets"
 	"github.com/caddis-go/caddis/processor/internal/archive"
 	"github.com/caddis-go/caddis/processor/internal/rescale"
 )
@@ -20,8 +21,8 @@ func (r *restorer) planRescale(ctx context.Context) error {
 	if o.KeyGroups == 0 && len(o.Inputs) == 0 {
 		return nil
 	}
-	if o.KeyGroups < 0 || o.KeyGroups > archive.MaxKeyGroups {
-		return fmt.Errorf("an app has 1 to %d key groups, not %d", archive.MaxKeyGroups, o.KeyGroups)
+	if o.KeyGroups < 0 || o.KeyGroups > offsets.MaxKeyGroups {
+		return fmt.Errorf("an app has 1 to %d key groups, not %d", offsets.MaxKeyGroups, o.KeyGroups)
 	}
 	plan, err := rescale.NewPlan(ctx, rescale.Cluster{Admin: r.admin}, r.source, r.positions, rescale.Options{
 		App: r.app.Name, KeyGroups: int32(cmp.Or(o.KeyGroups, saved)), Inputs: o.Inputs,

@@ -11,13 +11,12 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/caddis-go/caddis/offsets"
 )
 
 // Format is the version of the files that this release writes, and the highest that it reads.
 const Format = 1
-
-// MaxKeyGroups is the most parts that a savepoint can have.
-const MaxKeyGroups = 1 << 15
 
 const (
 	manifestName    = "manifest.json"
@@ -117,7 +116,7 @@ func parseManifest(path string, data []byte) (m Manifest, err error) {
 	if err := json.Unmarshal(sealed.Savepoint, &m); err != nil {
 		return m, damaged(path, err)
 	}
-	if m.KeyGroups < 1 || m.KeyGroups > MaxKeyGroups || int(m.KeyGroups) != len(m.Parts) {
+	if m.KeyGroups < 1 || m.KeyGroups > offsets.MaxKeyGroups || int(m.KeyGroups) != len(m.Parts) {
 		return m, damaged(path, fmt.Errorf("it lists %d parts for %d key groups", len(m.Parts), m.KeyGroups))
 	}
 	return m, nil

@@ -36,8 +36,8 @@ type Writer struct {
 
 // Create begins a savepoint in a directory that is new, empty, or left by an interrupted Writer.
 func Create(dir string, m Manifest) (*Writer, error) {
-	if m.KeyGroups < 1 || m.KeyGroups > MaxKeyGroups {
-		return nil, fmt.Errorf("a savepoint has 1 to %d key groups, not %d", MaxKeyGroups, m.KeyGroups)
+	if m.KeyGroups < 1 || m.KeyGroups > offsets.MaxKeyGroups {
+		return nil, fmt.Errorf("a savepoint has 1 to %d key groups, not %d", offsets.MaxKeyGroups, m.KeyGroups)
 	}
 	if dir == "" {
 		return nil, errors.New("name a directory for the savepoint")

@@ -93,10 +93,11 @@ func (e *Engine) createChangelog(ctx context.Context, m kafka.Metadata, keyGroup
 	if leftOver != nil {
 		return leftOver
 	}
-	replicas := min(m.Brokers, 3)
+	var inputs []kafka.Topic
 	for _, input := range e.program.Inputs {
-		replicas = max(replicas, m.Topics[input.Topic].Replicas)
+		inputs = append(inputs, m.Topics[input.Topic])
 	}
+	replicas := kafka.ReplicasLike(m.Brokers, inputs...)
 	e.log.Info("creating the changelog", "topic", name, "partitions", keyGroups, "replicas", replicas)
 	return e.admin.Create(ctx, name, keyGroups, replicas, changelog.Settings())
 }
@@ -119,9 +120,9 @@ func (e *Engine) chooseKeyGroups(m kafka.Metadata) (int32, error) {
 			keyed = topic
 		}
 	}
-	if keyed.Partitions > MaxKeyGroups {
+	if keyed.Partitions > offsets.MaxKeyGroups {
 		return 0, kafka.Fatalf("the input %q has %d partitions, but one that feeds keyed state may have at most %d",
-			keyed.Name, keyed.Partitions, MaxKeyGroups)
+			keyed.Name, keyed.Partitions, offsets.MaxKeyGroups)
 	}
 	if keyed.Partitions > 0 && e.config.KeyGroups > 0 && keyed.Partitions != e.config.KeyGroups {
 		return 0, kafka.Fatalf("Config.KeyGroups is %d, but the input %q feeds keyed state from %d partitions; Shuffle it first, or leave that out",
@@ -130,5 +131,5 @@ func (e *Engine) chooseKeyGroups(m kafka.Metadata) (int32, error) {
 	if keyed.Partitions > 0 {
 		return keyed.Partitions, nil
 	}
-	return cmp.Or(e.config.KeyGroups, min(widest.Partitions, MaxKeyGroups)), nil
+	return cmp.Or(e.config.KeyGroups, min(widest.Partitions, offsets.MaxKeyGroups)), nil
 }

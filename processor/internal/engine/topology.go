@@ -11,8 +11,6 @@ import (
 	"github.com/caddis-go/caddis/processor/internal/task"
 )
 
-// MaxKeyGroups is the most key groups that an app can have.
-const MaxKeyGroups = 1 << 15
 
 // topicPatience is how long a topic may seem missing, since brokers learn of a new one at different times.
 const topicPatience = 2 * time.Second
