@@ -2,12 +2,13 @@ package feed
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/caddis-go/caddis/internal/kafka"
 )
 
 // The client's fetches must be short, since a partition that is added or resumed waits for the one under way. Without input they
@@ -17,29 +18,43 @@ const (
 	lookoutWait = 5 * time.Second
 )
 
-// poll returns the next fetches, or none if it has dozed or ctx has ended.
+// poll returns the next fetches. Dozing goes on beside it, so that a lookout which is slow to connect holds up nothing.
 func (r *Reader) poll(ctx context.Context) kgo.Fetches {
-	awake, cancel := context.WithTimeout(ctx, r.dozeAfter)
-	defer cancel()
-	fetches := r.client.PollFetches(awake)
-	if awake.Err() == nil || !errors.Is(fetches.Err0(), context.DeadlineExceeded) {
-		return fetches
+	polling, wake := context.WithCancel(ctx)
+	awake := make(chan struct{})
+	silence := time.AfterFunc(r.dozeAfter, func() {
+		defer close(awake)
+		for again := true; again; again = kafka.Sleep(polling, r.dozeAfter) {
+			r.doze(polling)
+		}
+	})
+	fetches := r.client.PollFetches(ctx)
+	if wake(); !silence.Stop() {
+		<-awake
 	}
-	r.doze(ctx)
-	return nil
+	return fetches
 }
 
 // doze returns when a partition has more or fails, or ctx ends. What the lookout has fetched is dropped, and fetched again.
+//
+// A lookout may be unable to reach brokers that the client still reads from: its seeds may be away, or new connections
+// refused. It would then wait in silence, so the reader stays awake, which costs only processor time.
 func (r *Reader) doze(ctx context.Context) {
 	positions := r.positions()
 	if len(positions) == 0 {
 		return
 	}
-	lookout, err := r.connect(kgo.ConsumePartitions(positions), kgo.FetchMaxWait(lookoutWait), kgo.FetchMaxBytes(1))
+	ctx, wake := context.WithCancel(ctx)
+	defer wake()
+	lookout, err := r.connect(
+		kgo.ConsumePartitions(positions), kgo.FetchMaxWait(lookoutWait), kgo.FetchMaxBytes(1), kgo.WithHooks(onOutage(wake)))
 	if err != nil {
-		return // staying awake costs only processor time
+		return
 	}
 	defer lookout.Close()
+	if lookout.Ping(ctx) != nil {
+		return
+	}
 	topics := slices.Collect(maps.Keys(positions))
 	r.client.PauseFetchTopics(topics...) // which leaves the pauses of single partitions as they are
 	defer r.client.ResumeFetchTopics(topics...)

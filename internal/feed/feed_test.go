@@ -25,6 +25,7 @@ const topic = "topic"
 type fixture struct {
 	*testing.T
 	ctx      context.Context // only ends a test that hangs
+	fake     *kfake.Cluster
 	cluster  kafka.Cluster
 	producer *kgo.Client
 	reader   *Reader
@@ -36,7 +37,7 @@ func newFixture(t *testing.T, partitions int32, budget int64) *fixture {
 	t.Cleanup(cancel)
 	fake := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, topic))
 	t.Cleanup(fake.Close)
-	f := &fixture{T: t, ctx: ctx, ends: map[int32]int64{}}
+	f := &fixture{T: t, ctx: ctx, fake: fake, ends: map[int32]int64{}}
 	f.cluster = kafka.Cluster{Brokers: fake.ListenAddrs(), Log: slog.New(slog.DiscardHandler)}
 	f.producer = f.client()
 	var err error

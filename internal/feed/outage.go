@@ -21,10 +21,22 @@ type outageLog struct {
 // OnBrokerConnect implements kgo.HookBrokerConnect.
 func (o *outageLog) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	const betweenWarnings = 10 // seconds
-	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, kgo.ErrClientClosed) || broker.NodeID < 0 {
-		return
-	}
-	if o.warnings.Pass(time.Now().Unix(), betweenWarnings) {
+	if isOutage(broker, err) && o.warnings.Pass(time.Now().Unix(), betweenWarnings) {
 		o.log.Warn("cannot reach a broker to read from it; retrying", "host", broker.Host, "port", broker.Port, "error", err)
 	}
+}
+
+// onOutage is called when a broker cannot be reached.
+type onOutage func()
+
+// OnBrokerConnect implements kgo.HookBrokerConnect.
+func (call onOutage) OnBrokerConnect(broker kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
+	if isOutage(broker, err) {
+		call()
+	}
+}
+
+// isOutage leaves out the seeds, since any one of them will do.
+func isOutage(broker kgo.BrokerMetadata, err error) bool {
+	return err != nil && !errors.Is(err, context.Canceled) && !errors.Is(err, kgo.ErrClientClosed) && broker.NodeID >= 0
 }
