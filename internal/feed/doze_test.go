@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -106,5 +107,42 @@ func TestAReaderStaysAwakeIfItsLookoutCannotConnect(t *testing.T) {
 				s.catchUp()
 			}
 		})
+	}
+}
+
+func TestAReaderDozesBehindAbortedRecords(t *testing.T) {
+	f := newFixture(t, 1, 1<<20)
+	f.drowse()
+	s := f.subscribe(0, 0)
+	f.until(f.dozing)
+	aborter := f.client(kgo.TransactionalID("aborter"))
+	f.must(aborter.BeginTransaction())
+	f.must(aborter.ProduceSync(f.ctx, &kgo.Record{Topic: topic}).FirstErr())
+	f.must(aborter.EndTransaction(f.ctx, kgo.TryAbort))
+	if batch := s.next(); len(batch.Records) != 1 || !batch.Records[0].Attrs.IsControl() {
+		t.Fatalf("got %v, want only the marker", batch)
+	}
+	s.offset, f.ends[0] = 2, 2
+	f.until(f.dozing)
+	f.produce(0, 1, 10)
+	s.catchUp()
+}
+
+func TestADozingReaderReportsATopicThatIsMadeAnew(t *testing.T) {
+	f := newFixture(t, 1, 1<<20)
+	f.drowse()
+	s := f.subscribe(0, 0)
+	f.produce(0, 1, 10)
+	s.catchUp()
+	f.until(f.dozing)
+	admin := kadm.NewClient(f.client())
+	_, err := admin.DeleteTopic(f.ctx, topic)
+	f.must(err)
+	_, err = admin.CreateTopic(f.ctx, 1, 1, nil, topic)
+	f.must(err)
+	f.producer = f.client()
+	f.produce(0, 1, 20)
+	if batch := s.next(); batch.Err == nil || len(batch.Records) > 0 {
+		t.Fatalf("got %d records and the error %v, want only an error", len(batch.Records), batch.Err)
 	}
 }
