@@ -22,14 +22,17 @@ import (
 //
 // State refuses a T that would not come back as it was put, such as one with unexported fields or interface values,
 // when the graph is built. Types with both a marshaler and an unmarshaler are trusted. Some losses depend on the
-// value, and no such check can see them: invalid UTF-8 in a string becomes U+FFFD, an empty slice tagged omitempty
-// comes back nil, and a time.Time keeps its offset but not the name of its zone. NaN and infinities are errors.
+// value, and no such check can see them: an empty slice tagged omitempty comes back nil, and a time.Time keeps its
+// offset but not the name of its zone.
+//
+// NaN and infinities are errors. So is a string that encoding/json would alter, whether it is read or written: one with
+// invalid UTF-8, or with half of a surrogate pair.
 //
 // As a key codec it compares bytes, so other producers must write their keys exactly as it does, and a change of
 // its fields is refused at start.
 func JSON[T any]() Codec[T] {
 	t := reflect.TypeFor[T]()
-	c := &jsonCodec[T]{strings: layoutOf(t)}
+	c := &jsonCodec[T]{strings: layoutOf(t), mayHoldText: coding.HoldsReferences(t)}
 	c.writers.New = func() any { return newJSONWriter[T]() }
 	return coding.Builtin(
 		coding.Coder[T]{
@@ -40,11 +43,26 @@ func JSON[T any]() Codec[T] {
 }
 
 type jsonCodec[T any] struct {
-	strings stringLayout // empty unless strings can be borrowed from the input and then detached
-	writers sync.Pool
+	strings     stringLayout // empty unless strings can be borrowed from the input and then detached
+	mayHoldText bool
+	writers     sync.Pool
 }
 
 func (c *jsonCodec[T]) append(dst []byte, v T) ([]byte, error) {
+	out, err := c.write(dst, v)
+	if err == nil && c.mayHoldText && mayHaveReplaced(out[len(dst):]) {
+		var back T
+		if text := out[len(dst):]; json.Unmarshal(text, &back) == nil && c.gainsReplacement(text, back) {
+			err = errNotUnicode
+		}
+	}
+	if err != nil {
+		return dst, fmt.Errorf("encode %v as JSON: %w", reflect.TypeFor[T](), err)
+	}
+	return out, nil
+}
+
+func (c *jsonCodec[T]) write(dst []byte, v T) ([]byte, error) {
 	w := c.writers.Get().(*jsonWriter[T])
 	w.buf, w.value = dst, v
 	err := w.encoder.Encode(&w.value)
@@ -52,10 +70,7 @@ func (c *jsonCodec[T]) append(dst []byte, v T) ([]byte, error) {
 	var zero T
 	w.buf, w.value = nil, zero // the pool must keep nothing of the caller's alive
 	c.writers.Put(w)
-	if err != nil {
-		return dst, fmt.Errorf("encode %v as JSON: %w", reflect.TypeFor[T](), err)
-	}
-	return out, nil
+	return out, err
 }
 
 var borrowStrings = []json.DecodeOptionFunc{json.DecodeNoCopyString()}
@@ -75,6 +90,9 @@ func (c *jsonCodec[T]) decode(data []byte) (T, error) {
 			err = json.UnmarshalOf(data, &v)
 		}
 		return zero, fmt.Errorf("decode %v from JSON: %w%s", reflect.TypeFor[T](), err, jsonHint(data))
+	}
+	if c.mayHoldText && !isUnicode(data) && c.gainsReplacement(data, v) {
+		return zero, fmt.Errorf("decode %v from JSON: %w", reflect.TypeFor[T](), errNotUnicode)
 	}
 	c.strings.detach(unsafe.Pointer(&v))
 	return v, nil

@@ -3,6 +3,7 @@ package codec_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"math"
 	"math/big"
 	"net/netip"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/caddis-go/caddis/state/codec"
 )
@@ -86,6 +88,9 @@ func differential[T any]() func(*testing.T, string) {
 			t.Fatalf("%T: decoding changed %q to %q", want, text, data)
 		}
 		clear(data) // got must not notice
+		if wantOut, _ := json.Marshal(&want); wantErr == nil && isNotUnicode(err) && bytes.ContainsRune(wantOut, utf8.RuneError) {
+			return
+		}
 		if (err == nil) != (wantErr == nil) {
 			t.Fatalf("%T from %q: got error %v, want %v", want, text, err, wantErr)
 		}
@@ -120,17 +125,62 @@ func FuzzJSONAgreesWithStandardLibrary(f *testing.F) {
 
 func FuzzJSONAppendAgreesWithStandardLibrary(f *testing.F) {
 	f.Add("\xff<\x7f\b\u2029", 1e-7)
+	f.Add("\ufffd<\x7f\b\u2029\\ufffd", 1e-7)
 	f.Add("", math.NaN())
 	f.Add("a", math.Inf(1))
 	c := codec.JSON[rich]()
 	f.Fuzz(func(t *testing.T, s string, x float64) {
 		v := rich{Name: s, Ratio: x, Small: float32(x), Counts: map[string]int8{s: 1, "m": 2}}
 		want, wantErr := json.Marshal(&v)
+		if wantErr == nil && !utf8.ValidString(s) {
+			want, wantErr = nil, errors.New("not UTF-8")
+		}
 		got, err := c.Append(nil, v)
 		if (err == nil) != (wantErr == nil) || !bytes.Equal(got, want) {
 			t.Errorf("got %s, %v, want %s, %v", got, err, want, wantErr)
 		}
 	})
+}
+
+func isNotUnicode(err error) bool { return err != nil && strings.Contains(err.Error(), "U+FFFD") }
+
+func TestJSONDoesNotWriteAStringThatItWouldAlter(t *testing.T) {
+	c := codec.JSON[rich]()
+	for _, v := range []rich{
+		{Name: "é"[:1]}, {Name: "\ufffd\xff"}, {Tags: []string{"a", "\xfe"}}, {Counts: map[string]int8{"\xff": 1, "\xfe": 2}}, {Any: "\xff"},
+	} {
+		if out, err := c.Append(nil, v); !isNotUnicode(err) {
+			t.Errorf("got %s, %v", out, err)
+		}
+	}
+	if out, err := codec.JSON[flat]().Append(nil, flat{Quoted: "\xff"}); !isNotUnicode(err) {
+		t.Errorf("got %s, %v", out, err)
+	}
+	for _, v := range []rich{{Name: "\ufffd"}, {Name: `\ufffd \ud800`}, {Raw: json.RawMessage("\"\\ufffd \\ud800 \xff \ufffd\"")}} {
+		out, err := c.Append(nil, v)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := c.Decode(out); err != nil || got.Name != v.Name || v.Raw != nil && !bytes.Equal(got.Raw, v.Raw) {
+			t.Errorf("%s came back as %+v, %v", out, got, err)
+		}
+	}
+}
+
+func TestJSONDoesNotReadAStringThatItWouldAlter(t *testing.T) {
+	c := codec.JSON[order]()
+	for _, item := range []string{"\xff", "caf\xe9 \ufffd", `\ud83d`, `\uD83Dx`, `\ude00\ud83d`, `\\\ud83d\u0041`, `\ud83d\ude00\ude00`} {
+		if got, err := c.Decode([]byte(`{"item":"` + item + `"}`)); !isNotUnicode(err) {
+			t.Errorf("%q was read as %q, %v", item, got.Item, err)
+		}
+	}
+	for text, want := range map[string]string{
+		`{"item":"\ud83d\uDE00\ufffd"}`: "\U0001f600\ufffd", `{"item":"\\ud83d\ufffd"}`: "\\ud83d\ufffd", "{\"item\":\"a\",\"ignored\":\"\xff\"}": "a",
+	} {
+		if got, err := c.Decode([]byte(text)); err != nil || got.Item != want {
+			t.Errorf("%q was read as %q, %v", text, got.Item, err)
+		}
+	}
 }
 
 // keeper keeps the bytes that it is given, as careless unmarshalers do.
