@@ -100,6 +100,15 @@ func TestAnOperatorsNameIsNotUsedAgain(t *testing.T) {
 	})
 }
 
+type (
+	eightOf[T any] struct{ A, B, C, D, E, F, G, H T }
+	// A vast has a T below more paths than a catalog lists in full.
+	vast[T any] struct {
+		Wide eightOf[eightOf[eightOf[int]]]
+		Deep [][][]T
+	}
+)
+
 func TestSuccessionsOfGraphs(t *testing.T) {
 	type (
 		narrow  struct{ N int32 }
@@ -130,6 +139,14 @@ func TestSuccessionsOfGraphs(t *testing.T) {
 		"code from before a field": {
 			graphs: []*Graph{holding("s", codec.JSON[narrow]()), holding("s", codec.JSON[both]()), holding("s", codec.JSON[narrow]())},
 			want:   []string{`codec.DropFields(c, "m")`}, superseded: true,
+		},
+		"a vast type gains a field": {graphs: []*Graph{holding("s", codec.JSON[vast[narrow]]()), holding("s", codec.JSON[vast[both]]())}},
+		"a vast type loses a field": {
+			graphs: []*Graph{holding("s", codec.JSON[vast[both]]()), holding("s", codec.JSON[vast[narrow]]())},
+			want:   []string{`"deep[][][].m"`}, superseded: true,
+		},
+		"a field of a vast type narrows": {
+			graphs: []*Graph{holding("s", codec.JSON[vast[wide]]()), holding("s", codec.JSON[vast[narrow]]())}, want: []string{"value.deep[][][].n as int64"},
 		},
 		"a field is renamed": {
 			graphs: []*Graph{holding("s", codec.JSON[map[string][]optional]()), holding("s", codec.JSON[map[string][]renamed]())},

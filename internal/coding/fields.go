@@ -11,13 +11,14 @@ type Place struct {
 	Step    string         // from its parent: ".name" for a member, "[]" or "{}" for elements
 	Aliases []string       // other steps whose data it reads
 	Type    string         // as [Reads] compares them
-	Self    any            // identifies its type, if that can contain itself
+	Self    any            // identifies its type, if that can occur again
 	Closed  bool           // decoding discards the members that are not inside it
 	Inside  func() []Place // may be nil
 }
 
-// maxFields is how many places the catalog holds of one type. Of a larger one, it has the places nearest the top.
-const maxFields = 500
+// fullPaths is how many paths are followed wherever they lead. Types that share types can have exponentially many, so beyond
+// it the members of each type are listed only once.
+const fullPaths = 500
 
 // all yields p and the places in it by path, from the top down.
 func (p Place) all() iter.Seq2[string, Place] {
@@ -27,14 +28,18 @@ func (p Place) all() iter.Seq2[string, Place] {
 		within []any
 	}
 	return func(yield func(string, Place) bool) {
-		queue := []visit{{Place: p}}
-		for i := 0; i < min(len(queue), maxFields) && yield(queue[i].path, queue[i].Place); i++ {
+		queue, listed := []visit{{Place: p}}, map[any]bool{}
+		for i := 0; i < len(queue) && yield(queue[i].path, queue[i].Place); i++ {
 			v := queue[i]
 			if v.Inside == nil || v.Self != nil && slices.Contains(v.within, v.Self) {
 				continue
 			}
-			within := append(slices.Clip(v.within), v.Self)
-			for _, inner := range v.Inside() {
+			if listed[v.Self] && len(queue) >= fullPaths {
+				continue
+			}
+			inside, within := v.Inside(), append(slices.Clip(v.within), v.Self)
+			listed[v.Self] = v.Self != nil && len(inside) > 1
+			for _, inner := range inside {
 				queue = append(queue, visit{inner, v.path + inner.Step, within})
 			}
 		}
@@ -95,7 +100,8 @@ func (f Fields) Dropping(names []string) Fields {
 
 // Loses reports whether reading a value and writing it back would lose what it has at a path, without being meant to.
 func (f Fields) Loses(path string) bool {
-	return f.root.discards(path) && !slices.ContainsFunc(f.dropped, func(name string) bool {
+	_, declared := f.Types[path] // which spares the walk
+	return !declared && f.root.discards(path) && !slices.ContainsFunc(f.dropped, func(name string) bool {
 		_, within := CutPath(strings.ToLower(FieldName(path)), strings.ToLower(name))
 		return within
 	})

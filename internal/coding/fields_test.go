@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/netip"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 )
@@ -45,8 +46,8 @@ func TestFieldsOfAHugeTypeAreBounded(t *testing.T) {
 	for range 16 {
 		huge = reflect.StructOf([]reflect.StructField{{Name: "A", Type: reflect.SliceOf(huge)}, {Name: "B", Type: reflect.SliceOf(huge)}})
 	}
-	if fields := JSONFields(huge).Types; len(fields) > maxFields || fields[".b[].a"] != "array" {
-		t.Errorf("there are %d fields, and one near the top is %q", len(fields), fields[".b[].a"])
+	if fields := JSONFields(huge).Types; len(fields) > 3*fullPaths || fields[strings.Repeat(".a[]", 16)] != "int64" {
+		t.Errorf("there are %d fields, and the deepest is %q", len(fields), fields[strings.Repeat(".a[]", 16)])
 	}
 }
 

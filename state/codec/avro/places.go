@@ -22,7 +22,11 @@ func placeOf(step string, n *avro.SchemaNode) coding.Place {
 		}}
 	}
 	n = choices[0]
-	return coding.Place{Step: step, Type: placeType(n), Closed: isRecord(n), Inside: func() (inside []coding.Place) {
+	var self any
+	if isRecord(n) {
+		self = fullName(n)
+	}
+	return coding.Place{Step: step, Type: placeType(n), Self: self, Closed: isRecord(n), Inside: func() (inside []coding.Place) {
 		if element := cmp.Or(n.Items, n.Values); element != nil {
 			return []coding.Place{placeOf("[]", element)}
 		}
