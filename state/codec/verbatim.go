@@ -8,7 +8,9 @@ import (
 
 // String encodes a string as its bytes, like Kafka's StringSerializer. It keeps them as they are, also when they
 // are not valid UTF-8. Its name is "string".
-var String Codec[string] = coding.Builtin(coding.Coder[string]{
+var String Codec[string] = coding.Builtin(stringCoder, nil)
+
+var stringCoder = coding.Coder[string]{
 	Name:     "string",
 	Verbatim: true,
 	Append:   func(dst []byte, v string) ([]byte, error) { return coding.NonNil(append(dst, v...)), nil },
@@ -18,11 +20,13 @@ var String Codec[string] = coding.Builtin(coding.Coder[string]{
 		}
 		return string(data), nil
 	},
-}, nil)
+}
 
 // Bytes copies bytes as they are, like Kafka's ByteArraySerializer, except that a nil slice encodes as empty and
 // never as a tombstone: see [Nullable]. Its name is "bytes".
-var Bytes Codec[[]byte] = coding.Builtin(coding.Coder[[]byte]{
+var Bytes Codec[[]byte] = coding.Builtin(bytesCoder, nil)
+
+var bytesCoder = coding.Coder[[]byte]{
 	Name:     "bytes",
 	Verbatim: true,
 	Append:   func(dst, v []byte) ([]byte, error) { return coding.NonNil(append(dst, v...)), nil },
@@ -32,4 +36,4 @@ var Bytes Codec[[]byte] = coding.Builtin(coding.Coder[[]byte]{
 		}
 		return bytes.Clone(data), nil
 	},
-}, nil)
+}
