@@ -35,7 +35,7 @@ type Status struct {
 	Commits Histogram `json:"commits"`
 
 	// TotalKeyGroups is how many the app has, and KeyGroups are those that have a role here, in order.
-	TotalKeyGroups int32            `json:"total_key_groups"`
+	TotalKeyGroups int              `json:"total_key_groups"`
 	KeyGroups      []KeyGroupStatus `json:"key_groups"`
 	// States are those that the graph declares, in that order.
 	States []StateStatus `json:"states"`
@@ -119,7 +119,7 @@ func (a *App) Status() Status {
 	}
 	var groups []engine.KeyGroupStatus
 	status.Instance, status.Ready, groups = e.Status()
-	status.TotalKeyGroups = e.KeyGroups()
+	status.TotalKeyGroups = int(e.KeyGroups())
 	for _, g := range groups {
 		status.KeyGroups = append(status.KeyGroups, keyGroupStatus(g))
 	}

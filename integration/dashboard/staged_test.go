@@ -77,7 +77,8 @@ func (s *stage) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *stage) fleet(second int64, instances, keyGroups int32) (members []member) {
 	for i := range instances {
 		status := s.template
-		status.Time, status.Phase, status.Instance, status.Ready, status.TotalKeyGroups = at(second), processor.Running, fmt.Sprint("id-", i), true, keyGroups
+		status.Time, status.Phase, status.Instance, status.Ready = at(second), processor.Running, fmt.Sprint("id-", i), true
+		status.TotalKeyGroups = int(keyGroups)
 		status.Nodes = nil
 		for _, node := range s.template.Nodes {
 			node.Records = 100 * second

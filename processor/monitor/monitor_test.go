@@ -28,7 +28,7 @@ type fakeApp struct {
 	lookup    func(processor.Lookup) (processor.LookupResult, error)
 }
 
-func (a *fakeApp) Status() processor.Status         { return a.status }
+func (a *fakeApp) Status() processor.Status               { return a.status }
 func (a *fakeApp) QueryableStates() []processor.StateInfo { return nil }
 
 func (a *fakeApp) Instances(ctx context.Context) ([]processor.Instance, error) {

@@ -283,7 +283,7 @@ func TestStateIsReadWithoutATrace(t *testing.T) {
 	equal(t, pt.ReadValues(d, results), []string{"kept"})
 
 	listed := 0
-	for keyGroup := range 3 {
+	for keyGroup := range int32(3) {
 		pt.InspectGroup(d, op, keyGroup, func(g *processor.Group) { listed += seen.Len(g) })
 	}
 	equal(t, listed, 5)

@@ -38,8 +38,8 @@ func Header(name, value string) SendOption {
 }
 
 // Partition sets a record's partition. The default is where Java's default partitioner puts its key, or 0 if it has none.
-func Partition(number int) SendOption {
-	return SendOption{func(r *outgoing) { r.Partition, r.placed = int32(number), true }}
+func Partition(number int32) SendOption {
+	return SendOption{func(r *outgoing) { r.Partition, r.placed = number, true }}
 }
 
 // Send writes a record to a topic that the graph reads as a stream, table or broadcast, and runs the app.
@@ -107,7 +107,7 @@ type Record[K, V any] struct {
 	Value V
 	// Time is its timestamp, or what the header caddis.time says instead. It is in UTC.
 	Time      time.Time
-	Partition int
+	Partition int32
 	// Headers has the last value of each name. It is nil if there are none.
 	Headers map[string]string
 }
@@ -202,7 +202,7 @@ func (d *Driver) take(topic string) []*kgo.Record {
 
 // describe returns all of a record but its key and value.
 func describe[K, V any](raw *kgo.Record) Record[K, V] {
-	r := Record[K, V]{Time: raw.Timestamp.UTC(), Partition: int(raw.Partition)}
+	r := Record[K, V]{Time: raw.Timestamp.UTC(), Partition: raw.Partition}
 	for _, h := range raw.Headers {
 		if r.Headers == nil {
 			r.Headers = map[string]string{}

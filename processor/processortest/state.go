@@ -38,10 +38,10 @@ func Edit[K any](d *Driver, op *processor.Operator[K], key K, change func(c *pro
 }
 
 // InspectGroup is [Inspect] for what belongs to a key group and not to a key: operator lists and locals.
-func InspectGroup[K any](d *Driver, op *processor.Operator[K], keyGroup int, look func(g *processor.Group)) {
+func InspectGroup[K any](d *Driver, op *processor.Operator[K], keyGroup int32, look func(g *processor.Group)) {
 	d.t.Helper()
 	o := operator(d, op)
-	if keyGroup < 0 || keyGroup >= len(d.groups) {
+	if keyGroup < 0 || keyGroup >= d.host.KeyGroups {
 		d.fail(fmt.Errorf("there is no key group %d, only %d of them; set Config.KeyGroups", keyGroup, len(d.groups)))
 	}
 	d.check(o.VisitGroup(&d.groups[keyGroup].Group, offline.Visit{Millis: task.NoTime}, look))
