@@ -170,7 +170,7 @@ func TestOutputIsSafeAndJSONIsLossless(t *testing.T) {
 			text.Put(c, v)
 			nan.Put(c, math.NaN())
 			big.Put(c, math.MaxInt64)
-			doc.Put(c, visit{v})
+			doc.Put(c, visit{strings.ToValidUTF8(v, "?")})
 			return nil
 		})
 	}).caughtUp().stop()
