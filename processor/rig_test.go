@@ -103,9 +103,8 @@ func (r *rig) feed(topic string, records ...*kgo.Record) error {
 		if err != nil {
 			return err
 		}
-		if records = records[handled:]; r.Task.Full(r.config.epoch) {
-			r.seal()
-		}
+		records = records[handled:]
+		r.sealIfFull()
 	}
 	return nil
 }
@@ -121,10 +120,18 @@ func (r *rig) tendOnce() bool {
 	}
 	r.must(r.Task.Tend(r.config.epoch, new(atomic.Bool)))
 	r.Task.Probes()
-	if r.Task.Full(r.config.epoch) {
-		r.seal()
-	}
+	r.sealIfFull()
 	return true
+}
+
+func (r *rig) sealIfFull() {
+	if !r.Task.Full(r.config.epoch) {
+		return
+	}
+	if r.config.forget { // a benchmark's memory counts, and the engine lets no epochs pile up either
+		r.drain()
+	}
+	r.seal()
 }
 
 // idle does all that is due, and commits it.

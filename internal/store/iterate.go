@@ -1,27 +1,17 @@
 package store
 
-import (
-	"cmp"
+import "github.com/cockroachdb/pebble/v2"
 
-	"github.com/cockroachdb/pebble/v2"
-)
-
-// iterate lends use an iterator. An error of either fails the store.
-func (s *Store) iterate(options *pebble.IterOptions, use func(*pebble.Iterator) error) (err error) {
+// read runs op if the store is open. An error fails the store.
+func (s *Store) read(op func() error) error {
 	if !s.inUse.TryRLock() {
 		return errClosed
 	}
 	defer s.inUse.RUnlock()
-	it, err := s.db.NewIter(options)
-	if err != nil {
+	if err := op(); err != nil {
 		return s.fail(err)
 	}
-	defer func() { // also when use panics
-		if err = cmp.Or(it.Close(), err); err != nil {
-			err = s.fail(err)
-		}
-	}()
-	return use(it)
+	return nil
 }
 
 // forLookups has an iterator use the bloom filters of the last level, where most keys are. DB.Get ignores them.

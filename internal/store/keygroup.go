@@ -23,6 +23,7 @@ type KeyGroup struct {
 	checkpoint atomic.Pointer[Checkpoint] // nil when nothing is held
 	reclaim    atomic.Bool                // dropped, and not compacted since
 	mark       int64                      // of its last write to the memtable
+	spare      spare
 }
 
 // Checkpoint returns that of the last Apply, or zero when nothing is held.
@@ -38,7 +39,7 @@ func (g *KeyGroup) Get(dst, key []byte) (value []byte, found bool, err error) {
 	buf := g.store.borrow()
 	defer g.store.scratch.Put(buf)
 	buf.key, value = appendEntryKey(buf.key[:0], g.number, key), dst
-	err = g.store.iterate(forLookups(), func(it *pebble.Iterator) error {
+	err = g.spare.lend(nil, nil, func(it *pebble.Iterator) error {
 		stored, err := lookUp(it, buf.key)
 		if found = stored != nil; found {
 			value = notNil(append(dst, stored...))
@@ -63,7 +64,7 @@ func (g *KeyGroup) Scan(from, to []byte, visit func(key, value []byte) bool) err
 	} else {
 		buf.other = appendEntryKey(buf.other[:0], g.number, to)
 	}
-	return g.store.iterate(&pebble.IterOptions{LowerBound: buf.key, UpperBound: buf.other}, func(it *pebble.Iterator) error {
+	return g.spare.lend(buf.key, buf.other, func(it *pebble.Iterator) error {
 		return walk(it, visit)
 	})
 }
@@ -94,6 +95,7 @@ func (g *KeyGroup) Apply(c *Changes, at Checkpoint) error {
 		if err := write(c, at); err != nil {
 			return err
 		}
+		g.spare.discard()
 		g.checkpoint.Store(new(at))
 		return nil
 	})
@@ -111,6 +113,7 @@ func (g *KeyGroup) drop() error {
 	if err := s.db.DeleteRange(from, to, pebble.NoSync); err != nil {
 		return err
 	}
+	g.spare.discard()
 	g.checkpoint.Store(nil)
 	g.mark = s.wrote(entryOverhead)
 	g.reclaim.Store(true)

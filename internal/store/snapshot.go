@@ -19,7 +19,7 @@ type Snapshot struct {
 // Read calls read with a snapshot, which is valid only during the call.
 func (g *KeyGroup) Read(read func(*Snapshot) error) error {
 	var result error
-	failure := g.store.iterate(forLookups(), func(it *pebble.Iterator) error {
+	failure := g.spare.lend(nil, nil, func(it *pebble.Iterator) error {
 		snapshot := &Snapshot{group: g.number, it: it, key: make([]byte, 0, 64)}
 		result = read(snapshot)
 		return snapshot.err

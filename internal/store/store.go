@@ -113,7 +113,7 @@ func (s *Store) KeyGroup(n int32) *KeyGroup {
 	defer s.mu.Unlock()
 	g := s.groups[uint16(n)]
 	if g == nil {
-		g = &KeyGroup{store: s, number: uint16(n)}
+		g = &KeyGroup{store: s, number: uint16(n), spare: spare{store: s}}
 		s.groups[g.number] = g
 	}
 	return g
@@ -132,6 +132,9 @@ func (s *Store) Close() error {
 		s.beginClosing()
 		s.inUse.Lock()
 		s.background.Wait()
+		for _, g := range s.keyGroups() {
+			g.spare.discard()
+		}
 		s.flush(s.written.Load())
 		if err := cmp.Or(s.db.Close(), s.unlock()); err != nil {
 			_ = s.fail(err)

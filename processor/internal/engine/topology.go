@@ -11,7 +11,6 @@ import (
 	"github.com/caddis-go/caddis/processor/internal/task"
 )
 
-
 // topicPatience is how long a topic may seem missing, since brokers learn of a new one at different times.
 const topicPatience = 2 * time.Second
 
