@@ -43,3 +43,18 @@ func TestTheSweepWaitsForLatestOnly(t *testing.T) {
 	r.idle()
 	wantEntries(r, 0)
 }
+
+func TestTheSweepWaitsForAResultThatIsBackAtTheStoredOne(t *testing.T) {
+	g, clock := NewGraph("app"), newFakeClock()
+	last := func(_, next string) string { return next }
+	From(g, textTopic("in")).Reduce("last", codec.String, last, LatestOnly, TTL(time.Minute)).To(textTopic("out"))
+	r := newRig(t, g, rigConfig{now: clock.now})
+	r.send("in", "a=on")
+	r.expect("out:a=on")
+	r.send("in", "a=off")
+	r.seal()
+	r.send("in", "a=on")
+	clock.pass(time.Hour)
+	r.tendOnce()
+	r.expect("out:a=off", "out:a=on")
+}

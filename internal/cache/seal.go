@@ -28,6 +28,12 @@ func (c *Cache) Dirty() iter.Seq[[]byte] {
 	}
 }
 
+// IsDirty reports whether Dirty yields key.
+func (c *Cache) IsDirty(key []byte) bool {
+	_, e := c.find(key, c.hash(key))
+	return e != nil && e.changed == c.epoch
+}
+
 // Seal ends the epoch and returns its changes. The caller may add to them at once, and read them until it calls
 // Stored for them.
 func (c *Cache) Seal() *store.Changes {

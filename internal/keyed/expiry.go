@@ -1,7 +1,6 @@
 package keyed
 
 import (
-	"bytes"
 	"math"
 
 	"github.com/caddis-go/caddis/internal/layout"
@@ -82,7 +81,7 @@ func (s *Scope) expire(e *expiry, key, value []byte, now int64) {
 	stamp, stamped := layout.Stamp(value, ttl.format())
 	if !stamped || stamp+ttl.Millis <= now {
 		if cached, ok := s.cache.Cached(key); ok {
-			if e.slot.Emitted && cached != nil && !bytes.Equal(cached, value) { // the next seal may have yet to emit it
+			if e.slot.Emitted && cached != nil && s.cache.IsDirty(key) { // the next seal has yet to emit it
 				e.oldest, e.leapt = min(e.oldest, now-ttl.Millis), true
 				return
 			}
