@@ -123,6 +123,10 @@ func TestSuccessionsOfGraphs(t *testing.T) {
 			N int64
 			M string `json:",omitempty"`
 		}
+		narrower struct {
+			N int32
+			M string
+		}
 		renamed struct {
 			N int64
 			O string `json:",omitempty"`
@@ -147,6 +151,13 @@ func TestSuccessionsOfGraphs(t *testing.T) {
 		},
 		"a field of a vast type narrows": {
 			graphs: []*Graph{holding("s", codec.JSON[vast[wide]]()), holding("s", codec.JSON[vast[narrow]]())}, want: []string{"value.deep[][][].n as int64"},
+		},
+		"a field of a vast type narrows, and is listed in another place": {
+			graphs: []*Graph{holding("s", codec.JSON[vast[optional]]()), holding("s", codec.JSON[struct {
+				vast[narrower]
+				Near narrower
+			}]())},
+			want: []string{"value.deep[][][].n as int64"},
 		},
 		"a field is renamed": {
 			graphs: []*Graph{holding("s", codec.JSON[map[string][]optional]()), holding("s", codec.JSON[map[string][]renamed]())},

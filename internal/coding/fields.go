@@ -64,6 +64,21 @@ func (p Place) discards(path string) bool {
 	return discarded
 }
 
+// typeAt returns the type of what lies at a path within p, or false if nothing does.
+func (p Place) typeAt(path string) (string, bool) {
+	if path == "" || p.Inside == nil {
+		return p.Type, path == ""
+	}
+	for _, inner := range p.Inside() {
+		if rest, ok := CutPath(path, inner.Step); ok {
+			if t, ok := inner.typeAt(rest); ok {
+				return t, true
+			}
+		}
+	}
+	return "", false
+}
+
 // CutPath returns the rest of a path that leads to or through another.
 func CutPath(path, outer string) (rest string, ok bool) {
 	rest, ok = strings.CutPrefix(path, outer)
@@ -90,6 +105,14 @@ func FieldsOf(root Place) Fields {
 		types[path] = p.Type
 	}
 	return Fields{Types: types, root: root}
+}
+
+// TypeAt returns the type at a path, also one that Types leaves out, or false if the values have nothing there.
+func (f Fields) TypeAt(path string) (string, bool) {
+	if t, listed := f.Types[path]; listed || f.Types == nil {
+		return t, listed
+	}
+	return f.root.typeAt(path)
 }
 
 // Dropping returns f for a codec that is meant to discard some fields, named as by [FieldName].

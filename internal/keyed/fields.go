@@ -34,8 +34,11 @@ func (f FieldTypes) with(other FieldTypes) FieldTypes {
 
 // readBy returns an error if the declared fields would misread one of these.
 func (f FieldTypes) readBy(declared coding.Fields, slot *Slot) error {
-	for _, path := range slices.Sorted(maps.Keys(declared.Types)) {
-		now := declared.Types[path]
+	for _, path := range slices.Sorted(maps.Keys(f)) {
+		now, ok := declared.TypeAt(path)
+		if !ok {
+			continue
+		}
 		i := slices.IndexFunc(f[path], func(stored string) bool { return !coding.Reads(now, stored) })
 		if i < 0 {
 			continue
