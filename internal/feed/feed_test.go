@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -252,4 +253,20 @@ func TestOffsetOutOfRangeIsReportedNotReset(t *testing.T) {
 	if batch := f.subscribe(0, 100).next(); !errors.Is(batch.Err, kerr.OffsetOutOfRange) || len(batch.Records) > 0 {
 		t.Errorf("got %d records and %v", len(batch.Records), batch.Err)
 	}
+}
+
+func TestAStuckSubscriberIsWaitedForOnlyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &Reader{budget: 100, taken: make(chan struct{}, 1)}
+		stuck := &Subscription{reader: r}
+		r.serving = map[kafka.Partition]*Subscription{{}: stuck}
+		stuck.push(Batch{Records: []*kgo.Record{{}}, weight: 70})
+		for range 2 {
+			if !r.awaitRoom(t.Context()) || r.awaitRoom(t.Context()) {
+				t.Fatal("the reader must wait for the first poll, and not for the second")
+			}
+			stuck.Next() // and is stuck with that batch
+			stuck.push(Batch{Records: []*kgo.Record{{}}, weight: 1})
+		}
+	})
 }

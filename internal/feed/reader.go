@@ -142,49 +142,56 @@ func (r *Reader) deliver(fetched kgo.FetchTopicPartition, recordWeight int64) {
 // awaitRoom holds up the next poll while subscribers are behind. One that stays behind is paused instead.
 func (r *Reader) awaitRoom(ctx context.Context) (waited bool) {
 	var impatient <-chan time.Time
-	limit := r.budget / 2 // is plenty, unless subscribers are slow and more of them could be at work
-	for {
-		if crowded, weight := r.pressure(false); !crowded && weight <= limit {
-			return impatient != nil
-		}
+	for !r.hasRoom() {
 		if impatient == nil {
 			impatient = time.After(patience)
 		}
 		select {
 		case <-r.taken:
 		case <-impatient:
-			r.pressure(true)
-			limit = r.budget
+			r.stopWaiting()
+			impatient = time.After(patience) // for one that takes a batch and then falls behind again
 		case <-ctx.Done():
-			r.pressure(true)
+			r.stopWaiting()
 			return true
 		}
 	}
+	return impatient != nil
 }
 
-// pressure reports whether a subscriber that is not paused has its fill, and what all together hold.
+// hasRoom reports whether each subscriber that is not paused can take more, and all together can.
 //
-// What paused subscribers hold weighs less, so that a few which are stuck do not starve the rest. What is held back on
-// purpose does not count, since it may be waiting for the rest.
-func (r *Reader) pressure(impatient bool) (crowded bool, weight int64) {
+// Half of the budget is plenty for those that keep up. What paused subscribers hold weighs less, so that a few which are
+// stuck do not starve the rest. What is held back on purpose does not count, since it may be waiting for the rest.
+func (r *Reader) hasRoom() bool {
 	const pausedDiscount = 4
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	var moving, stuck int64
 	for _, s := range r.serving {
-		full := len(s.queue) >= queueLength && !s.paused
-		if full && impatient {
-			s.setPaused(true)
-		}
-		crowded = crowded || full && !s.paused
 		switch {
 		case s.held:
 		case s.paused:
-			weight += s.weight / pausedDiscount
+			stuck += s.weight / pausedDiscount
+		case len(s.queue) >= queueLength:
+			return false
+		case s.overdue:
+			stuck += s.weight
 		default:
-			weight += s.weight
+			moving += s.weight
 		}
 	}
-	return crowded, weight
+	return moving <= r.budget/2 && moving+stuck <= r.budget
+}
+
+// stopWaiting goes on without the subscribers that are behind, until they next take a batch.
+func (r *Reader) stopWaiting() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.serving {
+		s.overdue = s.weight > 0
+		s.setPaused(s.paused || len(s.queue) >= queueLength)
+	}
 }
 
 // Signal leaves a signal on a channel with room for one, unless one is there.

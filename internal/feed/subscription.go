@@ -29,6 +29,7 @@ type Subscription struct {
 	// Guarded by reader.mu.
 	queue                []Batch
 	weight               int64 // of the batches that are not yet recycled
+	overdue              bool  // has not taken a batch since the reader last lost patience
 	paused, held, closed bool
 }
 
@@ -66,7 +67,7 @@ func (s *Subscription) Next() (Batch, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s.weight -= s.lent.weight
-	s.lent = Batch{}
+	s.lent, s.overdue = Batch{}, false
 	if len(s.queue) == 0 {
 		return Batch{}, false
 	}
