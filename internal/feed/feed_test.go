@@ -270,3 +270,23 @@ func TestAStuckSubscriberIsWaitedForOnlyOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestAStuckSubscriberWithHeavyBatchesDoesNotStopTheOthers(t *testing.T) {
+	t.Parallel()
+	const budget = 64 << 10
+	for _, batches := range []int{1, 1 + queueLength} {
+		f := newFixture(t, 2, budget)
+		stuck, other := f.subscribe(0, 0), f.subscribe(1, 0)
+		for i := range batches {
+			// Kafka sends a batch whole, however little a fetch asks for.
+			f.must(f.producer.ProduceSync(f.ctx, &kgo.Record{Topic: topic, Value: make([]byte, 2*budget)}).FirstErr())
+			if stuck.await(); i == 0 {
+				stuck.next()
+			}
+		}
+		for range 3 {
+			f.produce(1, 1, 10)
+			other.catchUp()
+		}
+	}
+}

@@ -162,25 +162,27 @@ func (r *Reader) awaitRoom(ctx context.Context) (waited bool) {
 // hasRoom reports whether each subscriber that is not paused can take more, and all together can.
 //
 // Half of the budget is plenty for those that keep up. What paused subscribers hold weighs less, so that a few which are
-// stuck do not starve the rest. What is held back on purpose does not count, since it may be waiting for the rest.
+// stuck do not starve the rest. One batch can outweigh the budget, so the heaviest of those counts for half of it at most.
+// What is held back on purpose does not count, since it may be waiting for the rest.
 func (r *Reader) hasRoom() bool {
 	const pausedDiscount = 4
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	var moving, stuck int64
+	var moving, stuck, heaviest int64
 	for _, s := range r.serving {
 		switch {
 		case s.held:
 		case s.paused:
-			stuck += s.weight / pausedDiscount
+			stuck, heaviest = stuck+s.weight/pausedDiscount, max(heaviest, s.weight/pausedDiscount)
 		case len(s.queue) >= queueLength:
 			return false
 		case s.overdue:
-			stuck += s.weight
+			stuck, heaviest = stuck+s.weight, max(heaviest, s.weight)
 		default:
 			moving += s.weight
 		}
 	}
+	stuck -= max(heaviest-r.budget/2, 0)
 	return moving <= r.budget/2 && moving+stuck <= r.budget
 }
 
