@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/caddis-go/caddis/admin"
 	"github.com/caddis-go/caddis/processor"
 	"github.com/caddis-go/caddis/processor/savepoint"
 	"github.com/caddis-go/caddis/state/codec"
@@ -62,9 +62,12 @@ func TestATableIsReadFirstAfterRescaling(t *testing.T) {
 	if !ok || bad.Topic == j.in {
 		t.Fatalf("the bad record gives %v", bad)
 	}
-	var skip kadm.Offsets
-	skip.AddOffset(bad.Topic, bad.Partition, bad.Offset+1, -1)
-	j.must(j.kafka.Admin.CommitAllOffsets(t.Context(), j.name, skip))
+	tool, err := admin.Connect(t.Context(), admin.Config{Brokers: j.kafka.Brokers})
+	j.must(err)
+	defer tool.Close()
+	skip, err := tool.PlanSkip(t.Context(), j.name, bad.Topic, bad.Partition, bad.Offset)
+	j.must(err)
+	j.must(skip.Apply(t.Context()))
 	i = j.run(graph())
 	i.awaitOutput("after rescaling")
 	i.stop()

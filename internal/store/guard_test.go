@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -78,7 +77,7 @@ func TestFullDiskFailsANewStore(t *testing.T) {
 
 // Fake time stands still while anything spins, so a busy loop fails this test too.
 func TestFullDiskReleasesStalledWriters(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
 		disk := fullDisk{match: ".sst"}
 		s := openOn(t, disk.over(vfs.NewMem()))
 		c := numbered(500, noise(500))

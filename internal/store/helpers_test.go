@@ -2,9 +2,11 @@ package store
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -12,6 +14,13 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// onFakeClock runs test in a bubble. Pebble pools channels, which are fatal outside their bubble, so it then empties the pools.
+func onFakeClock(t *testing.T, test func(*testing.T)) {
+	synctest.Test(t, test)
+	runtime.GC()
+	runtime.GC()
+}
 
 func must(tb testing.TB, err error) {
 	tb.Helper()

@@ -2,14 +2,13 @@ package store
 
 import (
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 func TestAnIteratorIsKeptOnlyForAMoment(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	onFakeClock(t, func(t *testing.T) {
 		s := openOn(t, vfs.NewMem())
 		g := s.KeyGroup(0)
 		must(t, g.Apply(numbered(ingestEntries, noise(10)), Checkpoint{}))

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -79,7 +78,7 @@ func TestBindDropsAnotherChangelogsStateDurably(t *testing.T) {
 
 func TestTimerFlushes(t *testing.T) {
 	for after, entries := range map[time.Duration]int{flushSoon: 1000, flushLate: 1} {
-		synctest.Test(t, func(t *testing.T) {
+		onFakeClock(t, func(t *testing.T) {
 			s := openOn(t, vfs.NewMem())
 			for range 3 {
 				must(t, s.KeyGroup(0).Apply(numbered(entries, noise(400)), Checkpoint{}))
