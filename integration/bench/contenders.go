@@ -103,6 +103,7 @@ func (b *bench) peerCommand(engine, store, classPath string) string {
 	case b.measure == "recovery" || b.measure == "handover":
 		commitMillis = "100"
 	}
-	return fmt.Sprintf("env STORE=%s COMMIT_MS=%s java -Xmx%s -XX:+UseParallelGC -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp %s Job",
-		quote(store), quote(cmp.Or(os.Getenv("COMMIT_MS"), commitMillis)), heap, quote(classPath))
+	return fmt.Sprintf("env MEASURE=%s STORE=%s COMMIT_MS=%s "+
+		"java -Xmx%s -XX:+UseParallelGC -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp %s Job",
+		quote(b.measure), quote(store), quote(cmp.Or(os.Getenv("COMMIT_MS"), commitMillis)), heap, quote(classPath))
 }
