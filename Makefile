@@ -25,7 +25,7 @@ demo:
 chaos:
 	cd integration && CHAOS_FAULTS=$(CHAOS_FAULTS) go test ./chaos -v -count 1 -timeout 12h $(TESTFLAGS)
 
-# Caddis beside its peers, which need Maven and a JDK; about 45 minutes. BENCH picks one run instead, as in
+# Caddis beside its peers, which need Maven and a JDK; about 35 minutes. BENCH picks one run instead, as in
 # BENCH="-job orders caddis flink-memory".
 BENCH ?=
 PEERS = flink-memory flink-rocksdb streams-memory streams-rocksdb
