@@ -116,6 +116,10 @@ func (g *keyGroup) serve(lease *partitions.Lease) error {
 			err = t.run(wanted)
 		} else if interrupted(wanted, err) {
 			break
+		} else if kafka.Fatal(err) != nil && !g.stillOwns(wanted, lease) {
+			// A successor's commits let Kafka compact the changelog and trim shuffles, which can look like a loss from here.
+			kafka.Sleep(wanted, 100*time.Millisecond)
+			continue
 		}
 		if errors.Is(err, errInputFailed) {
 			kafka.Sleep(wanted, 100*time.Millisecond)
@@ -135,6 +139,13 @@ func (g *keyGroup) serve(lease *partitions.Lease) error {
 		return nil
 	}
 	return g.replica.Disown()
+}
+
+// stillOwns asks the coordinator, since an instance that was frozen may have lost its lease without knowing.
+func (g *keyGroup) stillOwns(ctx context.Context, lease *partitions.Lease) bool {
+	ctx, cancel := context.WithTimeout(ctx, g.config.SessionTimeout)
+	defer cancel()
+	return g.member.Confirm(ctx) == nil && lease.Held.Err() == nil
 }
 
 // interrupted reports whether err comes only from the end of ctx.

@@ -162,16 +162,13 @@ func (t *term) storeCommitted(unwanted <-chan struct{}, worked <-chan error) (re
 	return result
 }
 
-// refreshCheckpoint keeps the store of a quiet key group from seeming too old to catch up. A frozen instance may
-// have lost its lease without knowing, so the coordinator is asked first.
+// refreshCheckpoint keeps the store of a quiet key group from seeming too old to catch up.
 func (t *term) refreshCheckpoint() error {
 	g, now := t.group, time.Now()
 	if t.inFlight.Load() > 0 || now.Sub(g.entries.Checkpoint().CurrentAt) < g.changelog.Refresh()/2 {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(t.ctx, time.Second)
-	defer cancel()
-	if g.member.Confirm(ctx) != nil || t.lease.Held.Err() != nil {
+	if !g.stillOwns(t.ctx, t.lease) {
 		return nil
 	}
 	return g.replica.Commit(nil, 0, now)
