@@ -110,16 +110,17 @@ func (g *keyGroup) serve(lease *partitions.Lease) error {
 			g.decline(err)
 			break
 		}
+		if kafka.Fatal(err) != nil && !g.stillOwns(wanted, lease) {
+			// A successor's commits let Kafka compact the changelog and trim shuffles, which can look like a loss from here.
+			kafka.Sleep(wanted, 100*time.Millisecond)
+			continue
+		}
 		if err == nil {
 			g.wasActive.Store(false)
 			g.unfit.Store(false)
 			err = t.run(wanted)
 		} else if interrupted(wanted, err) {
 			break
-		} else if kafka.Fatal(err) != nil && !g.stillOwns(wanted, lease) {
-			// A successor's commits let Kafka compact the changelog and trim shuffles, which can look like a loss from here.
-			kafka.Sleep(wanted, 100*time.Millisecond)
-			continue
 		}
 		if errors.Is(err, errInputFailed) {
 			kafka.Sleep(wanted, 100*time.Millisecond)
