@@ -146,6 +146,7 @@ func stopBesideAStarvedPeer(t *testing.T, deadline time.Duration) (j *job, leave
 	j.roundTrip()
 	starved = stayer.starve()
 	stayer.start().AwaitRole(processor.Warming, 2)
+	j.roundTrip() // commits in the new generation, so the leaver too knows that it is not alone
 	leaver.Cancel()
 	return j, leaver, stayer, starved
 }
